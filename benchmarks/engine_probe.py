@@ -43,6 +43,7 @@ def run_evals(arguments, model, reverse=False):
         environment = {
             **os.environ,
             "PYTHONPATH": os.pathsep.join(filter(None, paths)),
+            "PYTHONDONTWRITEBYTECODE": "",  # as on a user's machine, Python compiles only once
             "PROBE_TRACE": str(trace_file),
             "PROBE_REVERSE": "1" if reverse else "",
         }

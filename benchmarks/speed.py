@@ -26,14 +26,15 @@ from pytest_rageval.models.llama.machine import cores
 
 WORK = {
     "4k": Workload("latent_list", 3, ("--rageval-lengths=4k",)),
-    "conflict": Workload("conflict", 6),
-    "grounding": Workload("grounding", 14),
-    "judge": Workload("logs", 32),
-    "k-quant": Workload("conflict", 5, model=TINY_MODEL.replace("Q8_0", "Q4_K_M")),
-    "mrcr": Workload("mrcr", 3, ("--rageval-lengths=1k",)),
-    "idk": Workload("idk", 5, ("--rageval-lengths=512",)),
-    "coverage": Workload("coverage", 3, ("-k", "not audit")),
+    "conflict": Workload("conflict", 12),
+    "grounding": Workload("grounding", 28),
+    "judge": Workload("logs", 40),
+    "k-quant": Workload("conflict", 12, model=TINY_MODEL.replace("Q8_0", "Q4_K_M")),
+    "mrcr": Workload("mrcr", 10, ("--rageval-lengths=1k",)),
+    "idk": Workload("idk", 12, ("--rageval-lengths=512",)),
+    "coverage": Workload("coverage", 7, ("-k", "not audit")),
 }
+"""Sized so that start-up is under a tenth of the time, on two cores."""
 AGAINST_THE_LIMIT_ONLY = ("mrcr", "idk", "coverage")
 SERVER_SLOTS = (1, 4)
 ON_CPU = "--rageval-gpu-layers=0"
@@ -54,31 +55,41 @@ def compare(name, arguments, model, rounds, server, with_loop):
         times.append(found)
         each = ", ".join(f"{way} {seconds:.1f} s" for way, seconds in found.items())
         print(f"{name}, round {number + 1}: {each}", flush=True)
-    usual = {way: median(found[way] for found in times) for way in times[0]}
     print(
         f"{name}: {len(set(trace.requests))} requests, {sum(map(len, trace.prompts)):,} prompt "
         f"tokens ({len(rivals.distinct_positions(trace.prompts)):,} distinct, {trace.computed:,} "
         f"computed), {len(trace.steps):,} generated"
     )
 
-    def row(way, seconds, remark=""):
-        print(f"  {way:<26}{seconds:7.1f} s  {seconds / usual['ours']:5.2f}x  {remark}", flush=True)
+    def row(way, seconds, remark):
+        print(f"  {way:<26}{seconds:7.1f} s  {remark}", flush=True)
 
-    def over_limit(way):
-        return f"{usual[way] / usual['limit'] - 1:+.0%} on the limit"
+    def usual(way):
+        return median(found[way] for found in times)
 
-    row("pytest-rageval", usual["ours"], over_limit("ours"))
-    row("  of which the engine", usual["engine"], over_limit("engine"))
-    row("the limit", usual["limit"])
+    def ratio(above, below, written):
+        """The median of the rounds' own ratios, and those."""
+        each = [found[above] / found[below] for found in times]
+        return f"{written(median(each))} ({', '.join(map(written, each))})"
+
+    start_up = ratio("engine", "ours", lambda share: f"{1 - share:.0%}")
+    row("pytest-rageval", usual("ours"), f"start-up and reports {start_up}")
+    over = ratio("ours", "limit", lambda share: f"{share - 1:+.0%}")
+    row("the limit", usual("limit"), f"we take {over}")
     if with_loop:
-        ratios = ", ".join(f"{found['loop'] / found['ours']:.2f}x" for found in times)
         first = f"flash attention on {loops[True]:.1f} s, off {loops[False]:.1f} s"
-        row("the best loop", usual["loop"], f"by round {ratios}; {first}")
+        row("the best loop", usual("loop"), f"{ratio('loop', 'ours', _times)}; {first}")
+        print(f"  the limit itself is {ratio('loop', 'limit', _times)} that loop")
     if with_loop and server:
         program, counts = server
         served = {n: rivals.run_server(program, model, trace, cores(), n) for n in counts}
         every = ", ".join(f"{n}: {seconds:.1f} s" for n, seconds in served.items())
-        row("llama-server at its best", min(served.values()), f"by slots, {every}")
+        best = min(served.values())
+        row("llama-server at its best", best, f"{_times(best / usual('ours'))}; by slots, {every}")
+
+
+def _times(ratio):
+    return f"{ratio:.2f}x"
 
 
 def busy(arguments, model, rounds):

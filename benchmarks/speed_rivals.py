@@ -5,7 +5,6 @@ import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
-from statistics import median
 
 import httpx
 import llama_cpp
@@ -14,6 +13,8 @@ import numpy as np
 from pytest_rageval.models.llama.context import LlamaContext, Weights
 from pytest_rageval.models.llama.layout import MOST_SLOTS, Layout, whole_blocks
 from pytest_rageval.models.llama.prefixes import TILE
+
+_TIMED_STEPS = 5
 
 
 def longest(trace):
@@ -89,15 +90,16 @@ def _await_health(client, server):
     raise SystemExit(f"llama-server ended with status {server.returncode}")
 
 
-def raw_costs(model, threads, tokens):
+def raw_costs(model, threads, tokens, seconds):
     """Seconds for a prompt token and for a generated one, as straight lines over the position.
 
     Both are at their best: whole chunks, flash attention, every slot busy, and no sampling.
+    They are sampled for about `seconds`, as the machine's pace drifts.
     """
     layout = Layout(0, MOST_SLOTS, max(tokens, 1024), invariant=True)
     weights = Weights(model, layout, None)
     context = LlamaContext(weights, layout, lambda: threads)
-    reads, steps = [], []
+    size, reads, steps = layout.chunk, [], []
 
     def timed(work, *arguments):
         began = time.perf_counter()
@@ -105,20 +107,22 @@ def raw_costs(model, threads, tokens):
         return time.perf_counter() - began
 
     def time_steps(position):
+        context.keep(0, position)
         for slot in range(1, MOST_SLOTS):
             context.copy(0, slot)
-        rows = [(slot, position + n, 100) for n in range(5) for slot in range(MOST_SLOTS)]
-        batches = [rows[first : first + MOST_SLOTS] for first in range(0, len(rows), MOST_SLOTS)]
-        steps.append((position, median(timed(context.step, one) for one in batches) / MOST_SLOTS))
+        for at in range(position, position + _TIMED_STEPS):
+            rows = [(slot, at, 100) for slot in range(MOST_SLOTS)]
+            steps.append((at, timed(context.step, rows) / MOST_SLOTS))
 
-    context.read(0, 0, range(TILE), last=False)
-    time_steps(TILE)
-    context.keep(0, 0)
-    size = layout.chunk
-    for start in range(0, layout.context - size + 1, size):
-        reads.append((start + size / 2, timed(context.read, 0, start, range(size), False) / size))
-    context.keep(0, start + size - TILE)
-    time_steps(start + size - TILE)
+    context.read(0, 0, range(size), last=True)  # the first use of a buffer is slow
+    end = time.perf_counter() + seconds
+    while not reads or time.perf_counter() < end:
+        context.keep(0, 0)
+        for start in range(0, layout.context - size + 1, size):
+            took = timed(context.read, 0, start, range(size), False)
+            reads.append((start + size / 2, took / size))
+        time_steps(start + size - TILE)
+        time_steps(TILE)
     context.close()
     weights.close()
     return [np.polynomial.Polynomial.fit(*zip(*found, strict=True), 1) for found in (reads, steps)]
@@ -137,6 +141,6 @@ def distinct_positions(prompts):
 
 
 def limit_seconds(model, trace, threads):
-    reading, generating = raw_costs(model, threads, longest(trace))
+    reading, generating = raw_costs(model, threads, longest(trace), trace.seconds / 2)
     positions = np.array(distinct_positions(trace.prompts))
     return reading(positions).sum() + generating(np.array(trace.steps)).sum()

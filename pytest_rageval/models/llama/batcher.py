@@ -1,23 +1,23 @@
 """Runs jobs together: prompts enter free slots, then all replies advance in step."""
 
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pytest_rageval.core.exchange import Reply
+from pytest_rageval.models.cache import Replies
 from pytest_rageval.models.llama.context import EngineFailure, Logits, State
 from pytest_rageval.models.llama.pool import Pool
-from pytest_rageval.models.llama.prefixes import forks, sharing_order
+from pytest_rageval.models.llama.reader import Reader
 from pytest_rageval.models.llama.replying import Job, Replying, reply_to
 from pytest_rageval.models.llama.slots import Slots
+from pytest_rageval.models.llama.tasks import Task, in_sharing_order
 from pytest_rageval.models.llama.vocabulary import Vocabulary
 
 _UNANSWERED_TOKENS = 8192
 """Long prompts wait for this much to be answered, or progress would stall for minutes."""
 
 Finished = list[tuple[int, Reply]]
-_Waiting = deque[tuple[int, Job, Sequence[int]]]
-"""Each job with its index, and the lengths at which later prompts part from it."""
 
 
 @dataclass
@@ -38,47 +38,59 @@ def _failed(failure: EngineFailure) -> Reply:
 
 
 class Batcher:
-    def __init__(self, slots: Slots | Pool, vocabulary: Vocabulary, most_rows: int) -> None:
-        self._slots = slots
+    def __init__(
+        self, slots: Slots | Pool, reader: Reader | None, vocabulary: Vocabulary, most_rows: int
+    ) -> None:
+        self._slots, self._reader = slots, reader
         self._context = slots.context
         self._vocabulary = vocabulary
         self._most_rows = most_rows
         self._running: dict[int, _Running] = {}
 
-    def run(self, jobs: Sequence[Job]) -> Iterator[tuple[int, Reply]]:
-        order = sharing_order([job.prompt.tokens for job in jobs])
-        later = forks([jobs[index].prompt.tokens for index in order])
-        waiting: _Waiting = deque(zip(order, [jobs[index] for index in order], later, strict=True))
-        while waiting or self._running:
-            finished: Finished = []
-            before = len(waiting)
-            try:
-                self._admit(waiting, finished)
-                if len(waiting) == before:
-                    if not waiting:
-                        self._close_gaps()
-                    for group in self._groups():
-                        finished += self._advance(group)
-            except EngineFailure as failure:
-                self._slots.forget()
-                finished += [(lost.index, _failed(failure)) for lost in self._running.values()]
-                self._running = {}
-            except BaseException:
-                self._slots.forget()
-                raise
-            yield from finished
+    def run(self, jobs: Sequence[Job]) -> Replies:
+        waiting, reader = in_sharing_order(jobs), self._reader
+        try:
+            while waiting or self._running or (reader and reader.has_tasks):
+                yield from self._turn(waiting)
+        finally:
+            if reader:
+                reader.stop()
 
-    def _admit(self, waiting: _Waiting, finished: Finished) -> None:
+    def _turn(self, waiting: deque[Task]) -> Finished:
+        """Admits prompts if it can, and otherwise advances the replies."""
+        finished: Finished = []
+        try:
+            if self._reader and isinstance(self._slots, Slots):
+                if not (waiting or self._running):
+                    self._reader.await_one()
+                self._reader.trade(waiting, self._slots)
+            before = len(waiting)
+            self._admit(waiting, finished)
+            if len(waiting) == before:
+                if not waiting:
+                    self._close_gaps()
+                for group in self._groups():
+                    finished += self._advance(group)
+        except EngineFailure as failure:
+            self._slots.forget()
+            finished += [(lost.index, _failed(failure)) for lost in self._running.values()]
+            self._running = {}
+        except BaseException:
+            self._slots.forget()
+            raise
+        return finished
+
+    def _admit(self, waiting: deque[Task], finished: Finished) -> None:
         """Reads as many prompts as go into one batch."""
         while waiting and sum(one.cost for one in self._running.values()) < _UNANSWERED_TOKENS:
-            (index, job, later), before = waiting[0], self._slots.computed
+            task, before = waiting[0], self._slots.computed
             try:
-                slot = self._slots.take(job, self._running, later)
+                slot = self._slots.take(task, self._running)
                 if slot is None:
                     break
-                self._running[slot] = _Running(index, job, self._slots.computed - before)
+                self._running[slot] = _Running(task.index, task.job, self._slots.computed - before)
             except EngineFailure as failure:
-                finished.append((index, _failed(failure)))
+                finished.append((task.index, _failed(failure)))
             waiting.popleft()
         context = self._context
         for slot, logits in self._slots.read():

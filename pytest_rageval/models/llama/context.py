@@ -220,5 +220,17 @@ class LlamaContext:
             api.llama_memory_seq_cp(self._memory, source, target, -1, -1)
 
 
+def for_slots(state: State, slots: int) -> State:
+    """A saved slot of an invariant layout, as one with another number of slots restores it.
+
+    After two words comes the number of slots, and then each slot: a zero word if it is left out.
+    """
+    count = int(state[8:12].view(np.uint32)[0])
+    before = int(state[12 : 12 + 4 * count].view(np.uint32).astype(bool).argmax())
+    saved = state[12 + 4 * before : state.size - 4 * (count - 1 - before)]
+    words = np.array([slots, *[0] * (slots - 1)], np.uint32).view(np.uint8)
+    return np.concatenate([state[:8], words[:4], saved, words[4:]])
+
+
 def _pointer(state: State) -> Any:
     return state.ctypes.data_as(ctypes.POINTER(ctypes.c_uint8))

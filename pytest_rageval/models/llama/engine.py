@@ -21,9 +21,11 @@ from pytest_rageval.models.llama.planner import (
     make_plan,
     may_part_experts,
     most_slots,
+    prompts_ahead,
     share_of,
 )
 from pytest_rageval.models.llama.pool import Pool
+from pytest_rageval.models.llama.reader import Reader
 from pytest_rageval.models.llama.slots import Slots
 from pytest_rageval.models.llama.threads import FreeCores
 from pytest_rageval.models.llama.vocabulary import Vocabulary, unloadable
@@ -65,6 +67,7 @@ class Engine:
         self._planned_jobs = 0
         self._weights: Weights | None = None
         self._slots: Slots | Pool | None = None
+        self.reader: Reader | None = None
         self._stepped_down: list[str] = []
 
     @cached_property
@@ -201,6 +204,9 @@ class Engine:
         raise RagevalError(f"{self._header.parts[0]} changed during the run. Start it again.")
 
     def _close_context(self) -> None:
+        if self.reader:
+            self.reader.close()
+            self.reader = None
         if self._slots:
             self._slots.context.close()
             self._slots = None
@@ -231,8 +237,19 @@ class Engine:
             self._proven = invariance.proves_invariant(self._weights, rows, self._threads_now)
             with suppress(OSError):
                 write_sealed(self._proof, self._proven)
-        context = LlamaContext(self._weights, layout, self._threads_now)
+        self.reader = self._open_reader(self._weights, layout)
+        threads = self.reader.threads_left if self.reader else self._threads_now
+        context = LlamaContext(self._weights, layout, threads)
         self._slots = Pool(context) if context.pools else Slots(context, self._vocabulary.piece)
+
+    def _open_reader(self, weights: Weights, layout: Layout) -> Reader | None:
+        # Only a plain KV cache moves between contexts whole.
+        is_plain = not (weights.has_window or weights.is_recurrent)
+        if self.promise != "batch-invariant" or self._threads == 1 or not is_plain:
+            return None
+        if not (ahead := prompts_ahead(self._sizer, self._room, layout)):
+            return None
+        return Reader(weights, layout, self._vocabulary.piece, self._threads_now, ahead)
 
     def _smaller(self, layout: Layout, failure: EngineFailure) -> Layout:
         if not failure.is_out_of_memory:

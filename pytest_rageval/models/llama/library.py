@@ -37,18 +37,34 @@ def _log(level: int, text: bytes, _: object) -> None:
 _listen = api.llama_log_callback(_log)
 # A C function that ignores its arguments: a Python callback would swallow a Ctrl-C.
 _ignore = ctypes.cast(api.llama_cpp._lib.llama_max_devices, api.llama_log_callback)
+_theirs = api.llama_log_callback(), ctypes.c_void_p()
+_calls: dict[object, Any] = {}
+"""The callback that each of our calls wants, on any thread."""
+_changing = threading.RLock()
+
+
+def _route_log() -> None:
+    if _calls:
+        api.llama_log_set(_listen if _listen in _calls.values() else _ignore, None)
+    else:
+        api.llama_log_set(*_theirs)
 
 
 @contextmanager
 def quiet(callback: Any = _ignore) -> Iterator[None]:
     """A process has one log callback, which the user's own models need back after our calls."""
-    theirs, their_data = api.llama_log_callback(), ctypes.c_void_p()
-    api.llama_log_get(ctypes.byref(theirs), ctypes.byref(their_data))
+    call = object()
     try:
-        api.llama_log_set(callback, None)
+        with _changing:
+            if not _calls:
+                api.llama_log_get(*map(ctypes.byref, _theirs))
+            _calls[call] = callback
+            _route_log()
         yield
     finally:
-        api.llama_log_set(theirs, their_data)
+        with _changing:
+            if _calls.pop(call, None):
+                _route_log()
 
 
 with quiet():

@@ -2,6 +2,7 @@
 
 import heapq
 from collections.abc import Iterable, Sequence
+from contextlib import closing
 
 from pytest_rageval.core.exchange import Reply, Request
 from pytest_rageval.core.seeding import digest
@@ -146,8 +147,13 @@ class GgufModel(Model):
         rows = slots.context.slots
         if self._engine.promise == "batch-invariant":
             rows = most_rows(self._header, rows)
-        counted = slots.computed
-        for finished in Batcher(slots, self._vocabulary, rows).run(jobs):
-            self.prompt_tokens_computed += slots.computed - counted
-            counted = slots.computed
-            yield finished
+        reader = self._engine.reader
+
+        def computed() -> int:
+            return slots.computed + (reader.computed if reader else 0)
+
+        earlier = self.prompt_tokens_computed - computed()
+        with closing(Batcher(slots, reader, self._vocabulary, rows).run(jobs)) as replies:
+            for finished in replies:
+                self.prompt_tokens_computed = earlier + computed()
+                yield finished

@@ -17,6 +17,8 @@ _ENGINE_SLOT_LIMIT = 256
 _SLOT_CHOICES = (MOST_SLOTS, 12, 8, 6, 4, 3, 2, 1)
 _HOST_KV = 2048 * MIB
 _FREE_STEP = 32 * MIB
+_READ_AHEAD = 256 * MIB
+_READER_ROOM = 2048 * MIB
 
 
 @dataclass(frozen=True)
@@ -103,6 +105,15 @@ def make_plan(
         )
     notes = _offer(sizer, settings, room, layout, counts[-1]) if room.gpu else ()
     return MemoryPlan(layout, footprint, notes, tuple(warnings))
+
+
+def prompts_ahead(sizer: Sizer, room: Room, layout: Layout) -> int:
+    """How many prompts a second context may hold ready. 0 where its copies would be too large."""
+    host = sizer.estimate(layout).host
+    fitting = _READ_AHEAD * layout.slots // max(1, host.kv)
+    if layout.slots == 1 or not fitting or room.host - host.total < _READER_ROOM:
+        return 0
+    return min(max(2, fitting), MOST_SLOTS)
 
 
 def _fitting_layers(sizer: Sizer, room: Room, layout: Layout) -> int:

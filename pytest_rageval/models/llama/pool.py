@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 
 from pytest_rageval.models.llama.context import BatchRow, LlamaContext, Logits
 from pytest_rageval.models.llama.prefixes import Tokens, cheapest, shared_length, tree_size
-from pytest_rageval.models.llama.replying import Job
+from pytest_rageval.models.llama.tasks import Task
 
 
 class Pool:
@@ -19,10 +19,10 @@ class Pool:
         """The next batch: a tree in which each token lists the slots that it belongs to."""
         self._queued: dict[int, list[BatchRow]] = {}
 
-    def take(self, job: Job, busy: Collection[int], forks: Sequence[int]) -> int | None:
-        """Queues the job's prompt in a slot, unless the batch or the cache is full."""
+    def take(self, task: Task, busy: Collection[int]) -> int | None:
+        """Queues the task's prompt in a slot, unless the batch or the cache is full."""
         self._release(busy)
-        prompt, room = job.prompt.tokens, job.length - len(job.prompt.tokens)
+        prompt, room = task.prompt, task.job.length - len(task.prompt)
         idle = [slot for slot in range(len(self._held)) if slot not in busy]
         if not idle or self._overflows([prompt, *(self._held[slot] for slot in busy)], room):
             return None

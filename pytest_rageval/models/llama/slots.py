@@ -1,7 +1,7 @@
 """Brings prompts into slots one by one, computing only what no slot or saved state holds."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import replace
 from itertools import chain
 
 from pytest_rageval.models.llama.context import LlamaContext, Logits, State
@@ -14,60 +14,44 @@ from pytest_rageval.models.llama.prefixes import (
     shared_length,
     tiled_length,
 )
-from pytest_rageval.models.llama.replying import Job
+from pytest_rageval.models.llama.tasks import Held, Saved, Task
 
 _SAVED_BYTES = 2**30
 _PARKED_BYTES = 2**28
 _WORTH_PARKING = 64
 
 
-@dataclass(frozen=True)
-class _Held:
-    """A prompt. Generated tokens may have gone through other kernels, so they are never shared."""
-
-    tokens: Tokens = ()
-    tiled: int = 0
-    reused: int = 0
-    """How much of it an earlier prompt had too."""
-
-
 class Slots:
-    def __init__(self, context: LlamaContext, piece: Callable[[int], bytes]) -> None:
+    def __init__(
+        self, context: LlamaContext, piece: Callable[[int], bytes], parks: bool = True
+    ) -> None:
         self.context = context
         self._piece = piece
+        self._parks = parks and context.saves_whole
         self.computed = 0
         """Prompt tokens computed so far."""
-        self._held = [_Held()] * context.slots
+        self._held = [Held()] * context.slots
         # Prefixes that were shared and have left every slot, such as another suite's examples.
-        self._parked: list[tuple[_Held, State]] = []
+        self._parked: list[Saved] = []
         # For models that cannot rewind: states at the forks of the latest prompt.
         self._saved: list[tuple[Tokens, State]] = []
         self._ready: tuple[int, Logits] | None = None
 
-    def take(self, job: Job, busy: Collection[int], forks: Sequence[int]) -> int | None:
-        """Computes the job's prompt in a slot. `forks` are the lengths that later prompts share."""
+    def take(self, task: Task, busy: Collection[int]) -> int | None:
+        """Brings the task's prompt into a slot, unless none is free."""
         idle = [slot for slot in range(len(self._held)) if slot not in busy]
         if self._ready or not idle:
             return None
-        prompt, slot = job.prompt.tokens, idle[0]
+        slot, logits = idle[0], task.logits
         # Neighbouring slots matter only for generating. Other jobs spare what is held.
-        if job.request.max_tokens == 1:
-            slot = cheapest(idle, [held.tokens for held in self._held], prompt)
-        if self.context.rewinds:
-            tiled = tiled_length(prompt, self._piece) if self.context.layout.invariant else 0
-            start = self._reuse_held(slot, _Held(prompt, tiled))
-            logits = self._read(slot, prompt, start, len(prompt), tiled)
-            if len(prompt) >= SMALLEST_CHUNK:
-                self._held[slot] = _Held(prompt, tiled, start)
-        else:
-            start = self._reuse_saved(slot, prompt)
-            for fork in () if self.context.layout.exact else forks:
-                fork = min(fork, len(prompt) - 1)
-                if fork >= start + SMALLEST_CHUNK:
-                    self._read(slot, prompt, start, fork)
-                    self._save(slot, prompt[:fork])
-                    start = fork
-            logits = self._read(slot, prompt, start, len(prompt))
+        if task.job.request.max_tokens == 1:
+            slot = cheapest(idle, [held.tokens for held in self._held], task.prompt)
+        if task.saved:
+            self._vacate(slot, task.prompt)
+            self.context.restore(slot, task.saved.state)
+            self._held[slot] = task.saved.held
+        if logits is None:
+            logits = (self._read_on if self.context.rewinds else self._read_by_forks)(slot, task)
         assert logits is not None
         self._ready = slot, logits
         return slot
@@ -83,9 +67,26 @@ class Slots:
         self._held[target] = self._held[source]
 
     def forget(self) -> None:
-        self._held, self._ready = [_Held()] * len(self._held), None
+        self._held, self._ready = [Held()] * len(self._held), None
 
-    def _reusable(self, held: _Held, wanted: _Held) -> int:
+    def known(self, prompt: Tokens) -> int:
+        """How much of a prompt is held or parked."""
+        others = [*self._held, *(parked.held for parked in self._parked)]
+        return max(shared_length(held.tokens, prompt) for held in others)
+
+    def lend(self, prompt: Tokens) -> Saved:
+        """What is best to start this prompt from, for another context."""
+        source = self._source(self._wanted(prompt), 0)[1]
+        return source if isinstance(source, Saved) else self.save(source)
+
+    def save(self, slot: int) -> Saved:
+        return Saved(self._held[slot], self.context.save(slot))
+
+    def _wanted(self, prompt: Tokens) -> Held:
+        is_invariant = self.context.layout.invariant
+        return Held(prompt, tiled_length(prompt, self._piece) if is_invariant else 0)
+
+    def _reusable(self, held: Held, wanted: Held) -> int:
         """How many tokens were computed as `wanted` needs them, and leave it whole chunks."""
         layout, tiled = self.context.layout, wanted.tiled
         length = shared_length(held.tokens, wanted.tokens)
@@ -96,31 +97,48 @@ class Slots:
         length = min(length, len(wanted.tokens) - SMALLEST_CHUNK)
         return max(0, min(length, tiled - TILE) if length < tiled else length)
 
-    def _reuse_held(self, slot: int, wanted: _Held) -> int:
-        usable = [self._reusable(held, wanted) for held in self._held]
-        start, state = max(usable), None
-        for held, parked in self._parked:
-            if (length := self._reusable(held, wanted)) > start:
-                start, state = length, parked
-        self._vacate(slot, wanted.tokens)
-        if state is not None:
-            self.context.restore(slot, state)
-        elif usable[slot] < start:
-            self.context.copy(usable.index(start), slot)
+    def _source(self, wanted: Held, slot: int) -> tuple[int, int | Saved]:
+        """The most that can be reused, and where it is: in `slot` itself, if that is as good."""
+        places: list[tuple[Held, int | Saved]] = [(self._held[slot], slot)]
+        places += [(held, other) for other, held in enumerate(self._held)]
+        places += [(parked.held, parked) for parked in self._parked]
+        found = ((self._reusable(held, wanted), place) for held, place in places)
+        return max(found, key=lambda pair: pair[0])
+
+    def _read_on(self, slot: int, task: Task) -> Logits | None:
+        prompt, wanted = task.prompt, self._wanted(task.prompt)
+        start, source = self._source(wanted, slot)
+        self._vacate(slot, prompt)
+        if isinstance(source, Saved):
+            self.context.restore(slot, source.state)
+        elif source != slot:
+            self.context.copy(source, slot)
         self.context.keep(slot, start)
-        return start
+        logits = self._read(slot, prompt, start, len(prompt), wanted.tiled)
+        if len(prompt) >= SMALLEST_CHUNK:
+            self._held[slot] = replace(wanted, reused=max([start, *task.forks]))
+        return logits
 
     def _vacate(self, slot: int, coming: Tokens) -> None:
-        leaving, self._held[slot] = self._held[slot], _Held()
-        others = [coming, *(held.tokens for held in self._held)]
-        others += [held.tokens for held, _ in self._parked]
-        lost = leaving.reused - max(shared_length(leaving.tokens, other) for other in others)
-        if lost < _WORTH_PARKING or not self.context.saves_whole:
+        leaving, self._held[slot] = self._held[slot], Held()
+        kept = max(self.known(leaving.tokens), shared_length(leaving.tokens, coming))
+        if not self._parks or leaving.reused - kept < _WORTH_PARKING:
             return
         if self.context.state_bytes(slot) <= _PARKED_BYTES:
-            self._parked.append((leaving, self.context.save(slot)))
-            while sum(state.size for _, state in self._parked) > _PARKED_BYTES:
+            self._parked.append(Saved(leaving, self.context.save(slot)))
+            while sum(parked.state.size for parked in self._parked) > _PARKED_BYTES:
                 del self._parked[0]
+
+    def _read_by_forks(self, slot: int, task: Task) -> Logits | None:
+        prompt = task.prompt
+        start = self._reuse_saved(slot, prompt)
+        for fork in () if self.context.layout.exact else task.forks:
+            fork = min(fork, len(prompt) - 1)
+            if fork >= start + SMALLEST_CHUNK:
+                self._read(slot, prompt, start, fork)
+                self._save_fork(slot, prompt[:fork])
+                start = fork
+        return self._read(slot, prompt, start, len(prompt))
 
     def _reuse_saved(self, slot: int, prompt: Tokens) -> int:
         self._saved = [
@@ -135,7 +153,7 @@ class Slots:
         self.context.restore(slot, state)
         return len(tokens)
 
-    def _save(self, slot: int, tokens: Tokens) -> None:
+    def _save_fork(self, slot: int, tokens: Tokens) -> None:
         used = sum(state.size for _, state in self._saved)
         if used + self.context.state_bytes(slot) <= _SAVED_BYTES:
             self._saved.append((tokens, self.context.save(slot)))

@@ -1,0 +1,48 @@
+"""A job on its way into a slot, and what is known of its prompt already."""
+
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from pytest_rageval.models.llama.context import Logits, State
+from pytest_rageval.models.llama.prefixes import Tokens, forks, sharing_order
+from pytest_rageval.models.llama.replying import Job
+
+
+@dataclass(frozen=True)
+class Held:
+    """A prompt. Generated tokens may have gone through other kernels, so they are never shared."""
+
+    tokens: Tokens = ()
+    tiled: int = 0
+    reused: int = 0
+    """How much of it another prompt has too."""
+
+
+@dataclass(frozen=True)
+class Saved:
+    """A prompt outside any slot."""
+
+    held: Held
+    state: State
+
+
+@dataclass(frozen=True)
+class Task:
+    index: int
+    job: Job
+    forks: Sequence[int]
+    """The lengths at which later prompts part from it."""
+    saved: Saved | None = None
+    """From another context: a prompt that starts like its own, or with `logits` its own."""
+    logits: Logits | None = None
+
+    @property
+    def prompt(self) -> Tokens:
+        return self.job.prompt.tokens
+
+
+def in_sharing_order(jobs: Sequence[Job]) -> deque[Task]:
+    order = sharing_order([job.prompt.tokens for job in jobs])
+    later = forks([jobs[index].prompt.tokens for index in order])
+    return deque(Task(index, jobs[index], at) for index, at in zip(order, later, strict=True))
