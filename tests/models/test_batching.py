@@ -69,6 +69,16 @@ def test_shared_examples_outlast_calls_that_fill_every_slot(opened, made):
     assert replies[-8:] == cold(opened(made()), asked[-8:])
 
 
+def test_shared_examples_are_kept_when_their_first_prompt_ends_last(opened, made):
+    model, endless = opened(made(), slots=2), "root ::= [a-z] root"
+    lengths = {f"{'examples ' * 15} a": 6, f"{'examples ' * 15} b": 2, "c": 9, "d": 9}
+    asked = [user(text, length, grammar=endless) for text, length in lengths.items()]
+    later = [user(f"{'examples ' * 15} e")]
+    ask(model, asked)
+    ask(model, later)
+    assert model.prompt_tokens_computed == distinct_tokens(model, asked + later)
+
+
 def test_a_few_long_prompts_get_few_slots_and_more_get_more(opened, made):
     model = opened(made())
     slots = [model._engine.load([8000] * jobs).context.slots for jobs in (3, 2, 40, 3)]

@@ -126,8 +126,8 @@ def test_the_users_log_callback_stays_theirs_and_hears_nothing_of_ours(opened, m
     api.llama_log_set(theirs, None)
     try:
         for name in ("dense", "hybrid"):
-            model = opened(made(name))
-            ask(model, [user(f"question {n}", n, labels=("yes", "no")) for n in (1, 2, 5)])
+            model = opened(made(name), threads=2)
+            ask(model, [user(f"{n} asks " * 50, n, labels=("yes", "no")) for n in (1, 2, 5)])
             model.close()
         after = api.llama_log_callback()
         api.llama_log_get(ctypes.byref(after), ctypes.byref(ctypes.c_void_p()))

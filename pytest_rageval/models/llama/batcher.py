@@ -62,7 +62,7 @@ class Batcher:
         try:
             if self._reader and isinstance(self._slots, Slots):
                 if not (waiting or self._running):
-                    self._reader.await_one()
+                    self._reader.await_all()
                 self._reader.trade(waiting, self._slots)
             before = len(waiting)
             self._admit(waiting, finished)

@@ -21,8 +21,8 @@ from pytest_rageval.models.llama.planner import (
     make_plan,
     may_part_experts,
     most_slots,
-    prompts_ahead,
     share_of,
+    tokens_ahead,
 )
 from pytest_rageval.models.llama.pool import Pool
 from pytest_rageval.models.llama.reader import Reader
@@ -247,9 +247,10 @@ class Engine:
         is_plain = not (weights.has_window or weights.is_recurrent)
         if self.promise != "batch-invariant" or self._threads == 1 or not is_plain:
             return None
-        if not (ahead := prompts_ahead(self._sizer, self._room, layout)):
-            return None
-        return Reader(weights, layout, self._vocabulary.piece, self._threads_now, ahead)
+        with suppress(EngineFailure):
+            if ahead := tokens_ahead(self._sizer, self._room, layout):
+                return Reader(weights, layout, self._vocabulary.piece, self._threads_now, ahead)
+        return None
 
     def _smaller(self, layout: Layout, failure: EngineFailure) -> Layout:
         if not failure.is_out_of_memory:

@@ -107,13 +107,13 @@ def make_plan(
     return MemoryPlan(layout, footprint, notes, tuple(warnings))
 
 
-def prompts_ahead(sizer: Sizer, room: Room, layout: Layout) -> int:
-    """How many prompts a second context may hold ready. 0 where its copies would be too large."""
+def tokens_ahead(sizer: Sizer, room: Room, layout: Layout) -> int:
+    """How much of prompts a second context may hold ready. 0 where its copies are too large."""
     host = sizer.estimate(layout).host
-    fitting = _READ_AHEAD * layout.slots // max(1, host.kv)
-    if layout.slots == 1 or not fitting or room.host - host.total < _READER_ROOM:
+    fitting = _READ_AHEAD * layout.slots * layout.context // max(1, host.kv)
+    if layout.slots == 1 or fitting < layout.context or room.host - host.total < _READER_ROOM:
         return 0
-    return min(max(2, fitting), MOST_SLOTS)
+    return max(2 * layout.context, fitting)
 
 
 def _fitting_layers(sizer: Sizer, room: Room, layout: Layout) -> int:

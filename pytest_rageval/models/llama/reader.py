@@ -7,13 +7,13 @@ models, whose replies cannot depend on which of the two read a prompt.
 
 from collections import deque
 from collections.abc import Callable
-from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from dataclasses import replace
 from itertools import pairwise
+from threading import Lock, Thread
 from typing import NamedTuple
 
 from pytest_rageval.models.llama.context import EngineFailure, LlamaContext, Weights, for_slots
-from pytest_rageval.models.llama.layout import Layout
+from pytest_rageval.models.llama.layout import MOST_SLOTS, Layout
 from pytest_rageval.models.llama.prefixes import SMALLEST_CHUNK, Tokens, shared_length
 from pytest_rageval.models.llama.slots import Slots
 from pytest_rageval.models.llama.tasks import Task
@@ -21,7 +21,7 @@ from pytest_rageval.models.llama.tasks import Task
 _READ_TWICE = 1 / 8
 """The share of a branch's tokens that may be read in both contexts. Splitting gains more."""
 _OVERHANG = 9 / 8
-"""Its work may be this many times what is left beside it, so that two long prompts are split."""
+"""Its work may take this many times what is left beside it, so that two long prompts are split."""
 
 
 class _Claim(NamedTuple):
@@ -32,7 +32,10 @@ class _Claim(NamedTuple):
 class Reader:
     """Takes branches of the prefix tree from the end of the queue, and returns them at its front.
 
-    Its thread runs `_read` and nothing else. `most_ahead` bounds the saved prompts in memory.
+    Each task gets a thread, and they take turns. A lasting one would keep its idle OpenMP workers,
+    and with more workers than cores, those of the other context sleep where they should spin.
+    The threads share only deques and a plain lock, which a Ctrl-C cannot leave half-way.
+    `most_ahead` bounds the tokens of the saved prompts in memory.
     """
 
     def __init__(
@@ -45,12 +48,18 @@ class Reader:
     ) -> None:
         self._cores, self._most_ahead, self._beside = cores, most_ahead, layout.slots
         context = LlamaContext(weights, replace(layout, slots=1), self._own_threads)
-        self._slots = Slots(context, piece, parks=False)
+        # With enough Ctrl-Cs, Python exits while a thread is still reading.
+        context.close.atexit = weights.close.atexit = False
+        self._slots, self._in_use = Slots(context, piece, parks=False), Lock()
+        self._waiting: deque[Task] = deque()
+        """The queue that its tasks came from."""
         self._claimed: deque[_Claim] = deque()
-        self._sent: deque[tuple[_Claim, Future[Task]]] = deque()
+        self._sent: deque[tuple[_Claim, Thread]] = deque()
+        self._inbox: deque[Task] = deque()
+        self._outbox: deque[Task | Exception] = deque()
         self._latest: Tokens = ()
-        self._executor: ThreadPoolExecutor | None = None
-        self._threads = 0
+        self._share = 0.0
+        """Of the cores."""
         self._failed = False
 
     @property
@@ -63,62 +72,84 @@ class Reader:
 
     def threads_left(self) -> int:
         """For the other context."""
-        if all(future.done() for _, future in self._sent):
-            self._end_thread()
-        return max(1, self._cores() - self._threads)
+        cores = self._cores()
+        return cores - cores // 2 if len(self._outbox) < len(self._sent) else cores
 
     def trade(self, waiting: deque[Task], slots: Slots) -> None:
         """Returns what it has read, and takes more. `slots` are those of the other context."""
+        if waiting is not self._waiting:
+            self._give_back()
+            self._waiting = waiting
         try:
-            while self._sent and self._sent[0][1].done():
-                waiting.appendleft(self._sent[0][1].result())
+            while self._outbox:
+                if isinstance(found := self._outbox.popleft(), Exception):
+                    raise found
+                waiting.appendleft(found)
                 self._sent.popleft()
-            if not self._failed:
-                self._send_more(waiting, slots)
-        except (EngineFailure, CancelledError):
-            self._failed = True
-        if self._failed:
+            self._send_more(slots)
+        except EngineFailure:
             # The other context answers them, or says what is wrong.
-            waiting.extend(claim.task for claim in [*(c for c, _ in self._sent), *self._claimed])
-            self.stop()
+            self._failed = True
+            self._give_back()
 
-    def await_one(self) -> None:
-        wait([self._sent[0][1]] if self._sent else [])
+    def await_all(self) -> None:
+        """Reads with every core, as the other context has nothing to do."""
+        self._share = 1
+        for _, thread in self._sent:
+            thread.join()
 
     def stop(self) -> None:
-        """Drops its tasks, once the chunk that is being read is done."""
-        self._end_thread()
-        self._claimed.clear()
-        self._sent.clear()
-        self._latest = ()
+        """Reads no further chunk."""
+        self._share = 0
 
     def close(self) -> None:
-        self._end_thread()
         self._failed = True
+        self._give_back()
         self._slots.context.close()
 
-    def _send_more(self, waiting: deque[Task], slots: Slots) -> None:
-        unused = sum(task.logits is not None for task in waiting)
-        while unused + len(self._sent) < self._most_ahead:
-            if not self._claimed and self._cores() > 1:
-                self._claim_branch(waiting, slots)
+    def _give_back(self) -> None:
+        self.stop()
+        with self._in_use:
+            self._inbox.clear()
+            self._outbox.clear()
+        self._claimed.extendleft(claim for claim, _ in reversed(self._sent))
+        self._sent.clear()
+        self._latest = ()
+        self._unclaim()
+
+    def _unclaim(self) -> None:
+        self._waiting.extend(claim.task for claim in self._claimed)
+        self._claimed.clear()
+
+    def _send_more(self, slots: Slots) -> None:
+        ready = [task for task in self._waiting if task.logits is not None]
+        if len(ready) == len(self._waiting):
+            self._unclaim()  # the other context has nothing left to read
+        ahead = [len(task.prompt) for task in [*ready, *(claim.task for claim, _ in self._sent)]]
+        while len(ahead) < MOST_SLOTS:
+            if not (self._claimed or self._failed) and (cores := self._cores()) > 1:
+                self._claim_branch(slots, pace=(cores // 2) / (cores - cores // 2))
             if not self._claimed:
+                return
+            ahead.append(len(self._claimed[0].task.prompt))
+            if sum(ahead) > self._most_ahead:
                 return
             self._send(self._claimed[0], slots)
             self._claimed.popleft()
 
-    def _claim_branch(self, waiting: deque[Task], slots: Slots) -> None:
+    def _claim_branch(self, slots: Slots, pace: float) -> None:
         """The shortest end of the queue that does not depend on the prompts before it."""
+        waiting = self._waiting
         unread = [task.prompt for task in waiting if task.logits is None]
         shared = [shared_length(*pair) for pair in pairwise([(), *unread])]
         if shared:
             shared[0] = slots.known(unread[0])
         new = [len(prompt) - length for prompt, length in zip(unread, shared, strict=True)]
-        own = sum(claim.tokens for claim, future in self._sent if not future.done())
+        own = sum(claim.tokens for claim, _ in list(self._sent)[len(self._outbox) :])
         branch, left = 0, sum(new)
         for at in reversed(range(1, len(unread))):
             branch, left = branch + new[at], left - new[at]
-            if own + branch > _OVERHANG * left:
+            if own + branch > _OVERHANG * pace * left:
                 return
             if shared[at] - slots.known(unread[at]) <= _READ_TWICE * branch:
                 self._claimed.extendleft(_Claim(waiting.pop(), n) for n in reversed(new[at:]))
@@ -128,9 +159,19 @@ class Reader:
         task = claim.task
         if slots.known(task.prompt) > shared_length(self._latest, task.prompt) + SMALLEST_CHUNK:
             task = replace(task, saved=slots.lend(task.prompt))
-        self._latest, self._threads = task.prompt, max(1, self._cores() // 2)
-        self._executor = self._executor or ThreadPoolExecutor(1, "rageval-reader")
-        self._sent.append((claim, self._executor.submit(self._read, task)))
+        self._latest, self._share = task.prompt, 1 / 2
+        thread = Thread(target=self._take_turn, name="rageval-reader")
+        self._inbox.append(task)
+        thread.start()
+        self._sent.append((claim, thread))
+
+    def _take_turn(self) -> None:
+        with self._in_use:
+            try:
+                if self._inbox:
+                    self._outbox.append(self._read(self._inbox.popleft()))
+            except Exception as failure:
+                self._outbox.append(failure)
 
     def _read(self, task: Task) -> Task:
         if task.saved:
@@ -142,13 +183,6 @@ class Reader:
         return replace(task, saved=saved, logits=logits.copy())
 
     def _own_threads(self) -> int:
-        if not (threads := self._threads):
-            raise CancelledError
-        return threads
-
-    def _end_thread(self) -> None:
-        """While it lives, OpenMP counts its idle workers, and makes the others sleep, not spin."""
-        self._threads = 0
-        if self._executor:
-            self._executor.shutdown(cancel_futures=True)
-            self._executor = None
+        if not (share := self._share):
+            raise EngineFailure("the reader was stopped")
+        return max(1, int(share * self._cores()))

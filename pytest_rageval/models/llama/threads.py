@@ -28,12 +28,12 @@ class FreeCores:
 
     def __init__(self, most: int) -> None:
         self._most = self._free = most
-        self._time, self._others, _ = _sample()
+        self._last = _sample()
 
     def __call__(self) -> int:
-        if time.monotonic() - self._time >= _SAMPLE_SECONDS:
-            now, others, cores = _sample()
-            taken = (others - self._others) / (now - self._time)
+        then, before, _ = self._last  # at once, since the reader's thread calls this too
+        if time.monotonic() - then >= _SAMPLE_SECONDS:
+            now, others, cores = self._last = _sample()
+            taken = (others - before) / (now - then)
             self._free = max(1, min(self._most, int(cores - taken + _SPARE)))
-            self._time, self._others = now, others
         return self._free
