@@ -24,7 +24,7 @@ _OVERHANG = 9 / 8
 """Its work may take this many times what is left beside it, so that two long prompts are split."""
 
 
-class _Claim(NamedTuple):
+class _Claimed(NamedTuple):
     task: Task
     tokens: int
 
@@ -53,8 +53,8 @@ class Reader:
         self._slots, self._in_use = Slots(context, piece, parks=False), Lock()
         self._waiting: deque[Task] = deque()
         """The queue that its tasks came from."""
-        self._claimed: deque[_Claim] = deque()
-        self._sent: deque[tuple[_Claim, Thread]] = deque()
+        self._claimed: deque[_Claimed] = deque()
+        self._sent: deque[tuple[_Claimed, Thread]] = deque()
         self._inbox: deque[Task] = deque()
         self._outbox: deque[Task | Exception] = deque()
         self._latest: Tokens = ()
@@ -152,10 +152,10 @@ class Reader:
             if own + branch > _OVERHANG * pace * left:
                 return
             if shared[at] - slots.known(unread[at]) <= _READ_TWICE * branch:
-                self._claimed.extendleft(_Claim(waiting.pop(), n) for n in reversed(new[at:]))
+                self._claimed.extendleft(_Claimed(waiting.pop(), n) for n in reversed(new[at:]))
                 return
 
-    def _send(self, claim: _Claim, slots: Slots) -> None:
+    def _send(self, claim: _Claimed, slots: Slots) -> None:
         task = claim.task
         if slots.known(task.prompt) > shared_length(self._latest, task.prompt) + SMALLEST_CHUNK:
             task = replace(task, saved=slots.lend(task.prompt))

@@ -14,7 +14,7 @@ from pytest_rageval.models.llama.prefixes import (
     shared_length,
     tiled_length,
 )
-from pytest_rageval.models.llama.tasks import Held, Saved, Task
+from pytest_rageval.models.llama.tasks import Held, SavedPrompt, Task
 
 _SAVED_BYTES = 2**30
 _PARKED_BYTES = 2**28
@@ -32,7 +32,7 @@ class Slots:
         """Prompt tokens computed so far."""
         self._held = [Held()] * context.slots
         # Prefixes that were shared and have left every slot, such as another suite's examples.
-        self._parked: list[Saved] = []
+        self._parked: list[SavedPrompt] = []
         # For models that cannot rewind: states at the forks of the latest prompt.
         self._saved: list[tuple[Tokens, State]] = []
         self._ready: tuple[int, Logits] | None = None
@@ -74,13 +74,13 @@ class Slots:
         others = [*self._held, *(parked.held for parked in self._parked)]
         return max(shared_length(held.tokens, prompt) for held in others)
 
-    def lend(self, prompt: Tokens) -> Saved:
+    def lend(self, prompt: Tokens) -> SavedPrompt:
         """What is best to start this prompt from, for another context."""
         source = self._source(self._wanted(prompt), 0)[1]
-        return source if isinstance(source, Saved) else self.save(source)
+        return source if isinstance(source, SavedPrompt) else self.save(source)
 
-    def save(self, slot: int) -> Saved:
-        return Saved(self._held[slot], self.context.save(slot))
+    def save(self, slot: int) -> SavedPrompt:
+        return SavedPrompt(self._held[slot], self.context.save(slot))
 
     def _wanted(self, prompt: Tokens) -> Held:
         is_invariant = self.context.layout.invariant
@@ -97,9 +97,9 @@ class Slots:
         length = min(length, len(wanted.tokens) - SMALLEST_CHUNK)
         return max(0, min(length, tiled - TILE) if length < tiled else length)
 
-    def _source(self, wanted: Held, slot: int) -> tuple[int, int | Saved]:
+    def _source(self, wanted: Held, slot: int) -> tuple[int, int | SavedPrompt]:
         """The most that can be reused, and where it is: in `slot` itself, if that is as good."""
-        places: list[tuple[Held, int | Saved]] = [(self._held[slot], slot)]
+        places: list[tuple[Held, int | SavedPrompt]] = [(self._held[slot], slot)]
         places += [(held, other) for other, held in enumerate(self._held)]
         places += [(parked.held, parked) for parked in self._parked]
         found = ((self._reusable(held, wanted), place) for held, place in places)
@@ -109,7 +109,7 @@ class Slots:
         prompt, wanted = task.prompt, self._wanted(task.prompt)
         start, source = self._source(wanted, slot)
         self._vacate(slot, prompt)
-        if isinstance(source, Saved):
+        if isinstance(source, SavedPrompt):
             self.context.restore(slot, source.state)
         elif source != slot:
             self.context.copy(source, slot)
@@ -125,7 +125,7 @@ class Slots:
         if not self._parks or leaving.reused - kept < _WORTH_PARKING:
             return
         if self.context.state_bytes(slot) <= _PARKED_BYTES:
-            self._parked.append(Saved(leaving, self.context.save(slot)))
+            self._parked.append(SavedPrompt(leaving, self.context.save(slot)))
             while sum(parked.state.size for parked in self._parked) > _PARKED_BYTES:
                 del self._parked[0]
 

@@ -20,7 +20,7 @@ class Held:
 
 
 @dataclass(frozen=True)
-class Saved:
+class SavedPrompt:
     """A prompt outside any slot."""
 
     held: Held
@@ -33,7 +33,7 @@ class Task:
     job: Job
     forks: Sequence[int]
     """The lengths at which later prompts part from it."""
-    saved: Saved | None = None
+    saved: SavedPrompt | None = None
     """From another context: a prompt that starts like its own, or with `logits` its own."""
     logits: Logits | None = None
 
