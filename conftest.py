@@ -4,7 +4,7 @@ import pytest
 
 pytest_plugins = ["pytester"]
 # Projects of their own, with their own settings.
-collect_ignore = ["examples", "tests/released/project"]
+collect_ignore = ["examples", "tests/released/project", "tests/released/project2"]
 
 
 def pytest_configure(config):

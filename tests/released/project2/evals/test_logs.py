@@ -1,0 +1,6 @@
+import pytest
+
+
+@pytest.mark.rageval("logs")
+def test_logs(case, rageval):
+    rageval.run(case)
