@@ -9,7 +9,6 @@ from pytest_rageval.core.settings import Settings
 from pytest_rageval.suites.audit import Event, Oracle, views
 from pytest_rageval.suites.audit_report import Score, verdict
 from pytest_rageval.suites.coverage import Coverage
-from pytest_rageval.suites.coverage.audit import audit
 from pytest_rageval.suites.coverage.document import Document, Speech, part_of
 from pytest_rageval.suites.coverage.generator import Shape, generate
 from pytest_rageval.suites.coverage.oracles import Corpus, answers
@@ -80,7 +79,7 @@ def test_the_seed_decides_the_document():
 @pytest.mark.parametrize("speakers", [6, 12])
 def test_generated_breadth_needs_the_whole_document(speakers):
     suite = Coverage(Settings(suite_options={"coverage": {"speakers": speakers}}))
-    result = audit(suite, None, 200)
+    result = suite.audit(None, 200)
     assert result.chance["breadth"] == pytest.approx(1 / speakers)
     for oracle, scores in result.scores.items():
         if oracle.fraction == 1:

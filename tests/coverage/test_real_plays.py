@@ -9,7 +9,6 @@ import pytest
 from pytest_rageval.core.settings import Settings
 from pytest_rageval.suites.audit import Oracle
 from pytest_rageval.suites.coverage import Coverage
-from pytest_rageval.suites.coverage.audit import audit
 from pytest_rageval.suites.coverage.data import load
 
 SAMPLES = Path(__file__).parent / "samples"
@@ -64,7 +63,7 @@ def test_modern_plays_end_with_their_last_line_and_have_no_heading_in_the_cast(r
 def oracle_scores(dataset):
     """By task, the mean score of four readers of a quarter, and of `talks_most`."""
     ways = [*((reader, 0.25) for reader in ("prefix", "suffix", "ends", "stride")), ("talks_most",)]
-    scores = audit(Coverage(Settings()), dataset, len(dataset.items)).scores
+    scores = Coverage(Settings()).audit(dataset, len(dataset.items)).scores
     return {
         task: [fmean(scores[Oracle(task, *way)]) for way in ways]
         for task in ("last_speaker", "widest_span", "breadth")

@@ -1,14 +1,9 @@
 """The audit of the coverage tasks."""
 
 from statistics import fmean
-from typing import TYPE_CHECKING
 
 from pytest_rageval.suites.audit import Audit, by_oracle
-from pytest_rageval.suites.base import Dataset
-from pytest_rageval.suites.coverage.oracles import TASKS, answers, chances
-
-if TYPE_CHECKING:
-    from pytest_rageval.suites.coverage.suite import Coverage
+from pytest_rageval.suites.coverage.oracles import TASKS, Corpus, answers, chances
 
 _INHERENT = {
     ("last_speaker", "suffix"): "The answer is on the last page.",
@@ -17,8 +12,7 @@ _INHERENT = {
 }
 
 
-def audit(suite: "Coverage", data: Dataset | None, units: int) -> Audit:
-    corpus = suite.corpus(data, units)
+def audit(corpus: Corpus) -> Audit:
     levels = [chances(document) for document in corpus.documents]
     return Audit(
         scores=by_oracle(map(corpus.scores, corpus.documents)),

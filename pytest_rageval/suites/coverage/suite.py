@@ -178,7 +178,7 @@ class Coverage(Suite):
         return score_window(case.item, replies[0])
 
     def audit(self, data: Dataset | None, units: int) -> Audit:
-        return audit(self, data, units)
+        return audit(self.corpus(data, units))
 
     @classmethod
     def findings(cls, records: Sequence[Record], figures: Mapping[str, Figure]) -> Findings:

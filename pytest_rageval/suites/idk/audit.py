@@ -1,16 +1,10 @@
 """What readers of part of a story, and shortcuts, score on IDK."""
 
-import itertools
 from collections.abc import Callable, Mapping
 from statistics import fmean
-from typing import TYPE_CHECKING
 
 from pytest_rageval.suites.audit import Audit, Oracle, by_oracle, views
-from pytest_rageval.suites.base import Dataset
 from pytest_rageval.suites.idk.generator import Puzzle, Story
-
-if TYPE_CHECKING:
-    from pytest_rageval.suites.idk.suite import Idk
 
 TASK = "balanced"
 
@@ -26,10 +20,9 @@ _SHORTCUTS: Mapping[str, Callable[[Puzzle], bool]] = {
 }
 
 
-def audit(suite: "Idk", data: Dataset | None, units: int) -> Audit:
-    stories = itertools.islice(suite.structures(), units)
+def audit(stories: Mapping[str, Story], seed: int) -> Audit:
     return Audit(
-        by_oracle(_scores(story, unit, suite.settings.seed) for unit, story in stories),
+        by_oracle(_scores(story, unit, seed) for unit, story in stories.items()),
         chance={TASK: 0.5},
         inherent={
             (TASK, "choice_with_both"): "Finding the sentence that holds the person, the thing "

@@ -124,7 +124,7 @@ class Idk(GeneratedSuite[Story]):
         ]
 
     def audit(self, data: Dataset | None, units: int) -> Audit:
-        return audit(self, data, units)
+        return audit(dict(itertools.islice(self.structures(), units)), self.settings.seed)
 
     @classmethod
     def findings(cls, records: Sequence[Record], figures: Mapping[str, Figure]) -> Findings:

@@ -2,32 +2,26 @@
 
 import itertools
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from statistics import fmean
-from typing import TYPE_CHECKING
 
 from pytest_rageval.suites.audit import READERS, Audit, Oracle, by_oracle, views
-from pytest_rageval.suites.base import Dataset
 from pytest_rageval.suites.latent_list.generator import Structure
 from pytest_rageval.suites.latent_list.program import START, Operation, Program, run
 from pytest_rageval.suites.latent_list.scoring import best_constant, blind_scores, score
-
-if TYPE_CHECKING:
-    from pytest_rageval.suites.latent_list.suite import LatentList
 
 _PEERS = 50
 _ONE_OPERATION = "With one relevant operation, whoever sees that line has seen the program."
 
 
-def audit(suite: "LatentList", data: Dataset | None, units: int) -> Audit:
+def audit(structures: Mapping[str, Structure], seed: int) -> Audit:
     """Each complexity is a task. Oracles know the first and the last line, and spot all filler."""
-    structures = dict(itertools.islice(suite.structures(), units))
     tasks: defaultdict[str, list[Program]] = defaultdict(list)
     for structure in structures.values():
         tasks[_task(structure.program)].append(structure.program)
     return Audit(
         by_oracle(
-            _scores(structure, unit, suite.settings.seed, tasks[_task(structure.program)])
+            _scores(structure, unit, seed, tasks[_task(structure.program)])
             for unit, structure in structures.items()
         ),
         chance={

@@ -136,7 +136,7 @@ class LatentList(GeneratedSuite[Structure]):
         return metrics
 
     def audit(self, data: Dataset | None, units: int) -> Audit:
-        return audit(self, data, units)
+        return audit(dict(itertools.islice(self.structures(), units)), self.settings.seed)
 
     @classmethod
     def findings(cls, records: Sequence[Record], figures: Mapping[str, Figure]) -> Findings:

@@ -1,20 +1,13 @@
 """What readers of part of a conversation, and shortcuts, score on MRCR."""
 
-import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 from statistics import fmean
-from typing import TYPE_CHECKING
 
-from pytest_rageval.core.errors import RagevalError
 from pytest_rageval.suites.audit import READERS, Audit, Glimpse, Oracle, by_oracle, views
-from pytest_rageval.suites.base import Dataset
 from pytest_rageval.suites.mrcr.generator import Conversation
 from pytest_rageval.suites.mrcr.grading import similarity
-
-if TYPE_CHECKING:
-    from pytest_rageval.suites.mrcr.suite import Mrcr
 
 _FILLER_PIECES = 36
 _BLIND = "any_piece"
@@ -22,12 +15,9 @@ _ONE_PIECE = "The answer is one piece, which lies in any quarter one time in fou
 _ONE_NEEDLE = "One of the matching pieces is right, so a fixed pick is right once in so many."
 
 
-def audit(suite: "Mrcr", data: Dataset | None, units: int) -> Audit:
+def audit(conversations: Mapping[str, Conversation], seed: int) -> Audit:
     """Each needle count is a task. Oracles see the question, and copy without a fault."""
-    if data is not None:
-        raise RagevalError("The mrcr audit is of generated conversations: leave out the data.")
-    conversations = itertools.islice(suite.structures(), units)
-    scores = by_oracle(_scores(each, unit, suite.settings.seed) for unit, each in conversations)
+    scores = by_oracle(_scores(each, unit, seed) for unit, each in conversations.items())
     chance = {oracle.task: fmean(scores[oracle]) for oracle in scores if oracle.reader == _BLIND}
     reasons = dict.fromkeys(READERS, _ONE_PIECE)
     reasons |= dict.fromkeys(("first_match", "last_match"), _ONE_NEEDLE)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from statistics import fmean
 from typing import ClassVar
 
+from pytest_rageval.core.errors import RagevalError
 from pytest_rageval.core.exchange import Message, Reply, Request, Tokenizer
 from pytest_rageval.core.findings import Findings
 from pytest_rageval.core.metrics import AnyMetric, Figure, Metric
@@ -176,7 +177,9 @@ class Mrcr(GeneratedSuite[Conversation]):
         return metrics
 
     def audit(self, data: Dataset | None, units: int) -> Audit:
-        return audit(self, data, units)
+        if data is not None:
+            raise RagevalError("The mrcr audit is of generated conversations: leave out the data.")
+        return audit(dict(itertools.islice(self.structures(), units)), self.settings.seed)
 
     @classmethod
     def findings(cls, records: Sequence[Record], figures: Mapping[str, Figure]) -> Findings:
