@@ -6,6 +6,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from hypothesis import HealthCheck, settings
 
 from pytest_rageval.core.paths import cache_folder
 from pytest_rageval.core.settings import Settings
@@ -15,6 +16,10 @@ TINY_MODEL = "hf:HuggingFaceTB/SmolLM2-135M-Instruct:Q8_0"
 USER_CACHE = cache_folder(Settings())
 
 OTHER_PLUGINS_OFF = "-p no:randomly -p no:rerunfailures -p no:timeout -p no:pytest-split"
+
+# By default, Hypothesis fails a test whose examples take long, as any do on a busy machine.
+settings.register_profile("untimed", deadline=None, suppress_health_check=[HealthCheck.too_slow])
+settings.load_profile("untimed")
 
 EVAL = """
 import pytest

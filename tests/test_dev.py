@@ -76,6 +76,16 @@ def test_a_card_gets_the_newest_build_that_its_toolkit_can_load(
 
 
 def test_a_long_step_shows_that_it_is_working(dev, capsys):
-    dev.SECONDS_BETWEEN_LINES = 0.01
-    assert dev.succeeds("Waiting", sys.executable, "-c", "import time; time.sleep(0.2)")
+    dev.SECONDS_BETWEEN_LINES, say = 0.01, dev.say
+    reading, writing = os.pipe()
+    with open(reading) as waits_on, open(writing, "w") as pipe:
+
+        def end_the_step_once_shown(line):
+            say(line)
+            if "Waiting" not in line:
+                pipe.close()
+
+        dev.say = end_the_step_once_shown
+        step = (sys.executable, "-c", "import sys; sys.stdin.read()")
+        assert dev.succeeds("Waiting", *step, stdin=waits_on)
     assert "still at it" in capsys.readouterr().err

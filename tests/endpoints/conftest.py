@@ -58,6 +58,8 @@ class Stub(ThreadingHTTPServer):
 
     request_queue_size = 64
     raw = Answer
+    patience = 300
+    """Seconds. Only a test that fails waits this long."""
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
@@ -85,7 +87,7 @@ class Stub(ThreadingHTTPServer):
         self.answer = lambda body: left.pop(0) if len(left) > 1 else left[0]
 
     def hang(self, body):
-        self.over.wait(30)
+        self.over.wait(self.patience)
 
     def stop(self):
         self.over.set()
@@ -175,7 +177,7 @@ def serving(free_port, tmp_path_factory):
         with log.open("w") as output:
             process = subprocess.Popen(command, stdout=output, stderr=output, env=environment)
         try:
-            deadline = time.monotonic() + 120
+            deadline = time.monotonic() + Stub.patience
             while not is_ready(url + route):
                 assert process.poll() is None and time.monotonic() < deadline, log.read_text()
                 time.sleep(0.2)

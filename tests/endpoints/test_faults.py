@@ -1,3 +1,4 @@
+import asyncio
 import socket
 import threading
 import time
@@ -16,14 +17,14 @@ from pytest_rageval.models.endpoint.chat import MOST_FAILURES_IN_A_ROW
 def test_as_many_requests_run_at_once_as_there_are_slots(
     server, connect, ask, slots, workers, at_once
 ):
-    together = threading.Barrier(at_once, timeout=20)
+    together = threading.Barrier(at_once, timeout=server.patience)
     running, counts = [], []
 
     def answer(body):
         running.append(body)
         counts.append(len(running))
         together.wait()
-        time.sleep(0.02)
+        time.sleep(0.02)  # lets one too many arrive; no right client can fail by it
         running.pop()
         return server.reply(body["messages"][0]["content"])
 
@@ -61,7 +62,7 @@ def test_retries_run_out_and_the_error_stays_with_its_request(server, connect, a
 
 
 def test_requests_that_crowd_a_shared_context_go_one_at_a_time(server, connect, ask):
-    together, busy = threading.Barrier(4, timeout=20), threading.Lock()
+    together, busy = threading.Barrier(4, timeout=server.patience), threading.Lock()
     crowded = server.error(500, "Context size has been exceeded.")
 
     def answer(body):
@@ -71,7 +72,7 @@ def test_requests_that_crowd_a_shared_context_go_one_at_a_time(server, connect, 
             return crowded
         if not busy.acquire(blocking=False):
             return crowded
-        time.sleep(0.01)
+        time.sleep(0.01)  # lets a second one arrive; no right client can fail by it
         busy.release()
         return server.reply("fine")
 
@@ -117,12 +118,15 @@ def test_a_spent_quota_is_not_waited_for(server, connect, ask):
         ask(connect())
 
 
-def test_a_time_out_is_tried_once_more(server, connect, ask):
-    model = connect(timeout=1)
+def test_a_time_out_is_tried_once_more(server, connect, ask, monkeypatch):
+    with monkeypatch.context() as patch:
+        # Only the call that hangs may run out of time, and not the listing of models.
+        patch.setattr(asyncio, "wait_for", lambda call, _seconds: call)
+        model = connect(timeout=0.05)
     server.answer = server.hang
     reply = ask(model)
     assert reply.finish == "error"
-    assert "no answer within 1 s; raise timeout, or lower slots (2 attempts)" in reply.problem
+    assert "no answer within 0.05 s; raise timeout, or lower slots (2 attempts)" in reply.problem
 
 
 def test_a_server_that_dies_ends_the_stream_with_one_message(server, connect, ask):

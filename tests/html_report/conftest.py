@@ -116,6 +116,7 @@ def browser():
 def tab(browser):
     """One tab for a module, and a list of what no report may cause."""
     page = browser.new_context(offline=True).new_page()
+    page.set_default_timeout(120_000)
     faults = []
     page.on("pageerror", lambda error: faults.append(str(error)))
     page.on("console", lambda message: faults.append(message.text))

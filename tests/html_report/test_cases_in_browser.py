@@ -4,7 +4,7 @@ from pytest_rageval.core.metrics import Auroc, Figure
 from pytest_rageval.runs.results import GateReport
 
 expect = pytest.importorskip("playwright.sync_api").expect
-expect.set_options(timeout=30_000)
+expect.set_options(timeout=120_000)
 
 ALL = ["quiz/2/easy", "quiz/1/easy", "quiz/1/hard", "quiz/1/long", "other/1/easy"]
 

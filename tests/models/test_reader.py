@@ -1,8 +1,8 @@
 """A second context reads prompts beside the first, and changes no reply."""
 
-import signal
 import threading
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -17,7 +17,8 @@ from pytest_rageval.models.llama.layout import Layout
 from pytest_rageval.models.llama.planner import Room, tokens_ahead
 
 GIB = 2**30
-PATIENCE = 60
+PATIENCE = 300
+"""Seconds. Only a test that fails waits this long."""
 
 
 def read_beside(model):
@@ -53,6 +54,20 @@ def before_reading(monkeypatch):
         monkeypatch.setattr(LlamaContext, "read", watched)
 
     return install
+
+
+@pytest.fixture
+def held(before_reading, opened):
+    """Holds the reader at its first chunk until `go_on` is set, at the latest as models close."""
+    events = SimpleNamespace(reading=threading.Event(), go_on=threading.Event())
+
+    def hold():
+        events.reading.set()
+        events.go_on.wait(PATIENCE)
+
+    before_reading(hold)
+    yield events
+    events.go_on.set()
 
 
 @pytest.mark.parametrize("name", ["dense", "k-output"])
@@ -128,11 +143,15 @@ def test_what_it_fails_to_read_is_answered_all_the_same(opened, made, before_rea
 
 
 @pytest.mark.parametrize("closed", ["before", "during", "after"])
-def test_a_stream_that_was_left_lends_no_reply_to_the_next(opened, made, closed):
+@pytest.mark.parametrize("all_read", [False, True])
+def test_a_stream_that_was_left_lends_no_reply_to_the_next(opened, made, held, closed, all_read):
     model, requests = opened(made(), threads=2, slots=4, context=1024), tangle(seed=1)
     left = model.stream([user("x" * 900), *tangle(seed=0)])
     next(left)
-    assert model._engine.reader.has_tasks
+    assert held.reading.wait(PATIENCE) and model._engine.reader.has_tasks
+    held.go_on.set()
+    if all_read:
+        assert all_have_ended()
     if closed == "before":
         left.close()
     stream = model.stream(requests)
@@ -155,23 +174,27 @@ def test_a_stream_that_outlives_its_weights_accounts_for_every_request(opened, m
     assert found[-1][1].finish == "error"
 
 
-@pytest.mark.skipif(not hasattr(signal, "pthread_kill"), reason="it signals the main thread")
-def test_a_second_ctrl_c_frees_nothing_under_the_reader(opened, made, before_reading, request):
-    # A shell starts its background jobs with Ctrl-C ignored.
-    before = signal.signal(signal.SIGINT, signal.default_int_handler)
-    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
-    model, go_on = opened(made(), threads=2), threading.Event()
-    before_reading(lambda: go_on.wait(PATIENCE))
+def test_a_second_ctrl_c_frees_nothing_under_the_reader(opened, made, held, monkeypatch):
+    def ctrl_c(*_):
+        raise KeyboardInterrupt
+
+    class InterruptedLock:
+        __enter__ = __exit__ = ctrl_c
+
+    model = opened(made(), threads=2)
     stream = model.stream([user(letter * 90, 1) for letter in "ab"])
     next(stream)
+    assert held.reading.wait(PATIENCE)
     context = model._engine.reader._slots.context
-    for waits_for_the_reader in (lambda: next(stream), model.close, model.close):
-        ctrl_c = (threading.get_ident(), signal.SIGINT)
-        with pytest.raises(KeyboardInterrupt):
-            threading.Timer(0.1, signal.pthread_kill, ctrl_c).start()
-            waits_for_the_reader()
-        assert context.close.alive
-    go_on.set()
+    with monkeypatch.context() as patch:
+        # These are the two places where it waits for the reader.
+        patch.setattr(threading.Thread, "join", ctrl_c)
+        patch.setattr(model._engine.reader, "_in_use", InterruptedLock())
+        for waits_for_the_reader in (lambda: next(stream), model.close, model.close):
+            with pytest.raises(KeyboardInterrupt):
+                waits_for_the_reader()
+            assert context.close.alive
+    held.go_on.set()
     model.close()
     assert all_have_ended() and not context.close.alive
 

@@ -1,8 +1,6 @@
 import errno
 import os
-import subprocess
 import sys
-import time
 from dataclasses import replace
 from pathlib import Path
 
@@ -147,21 +145,30 @@ def test_a_file_in_place_of_the_cache_folder_only_warns(opened, made, tmp_path):
     assert "cache_dir" in model.info().warnings[0]
 
 
+DIES_AT_THIRD_REPLY = """
+import os, sys, pytest
+from pytest_rageval.models import cache
+
+def write_or_die(*arguments, write=cache.write_sealed, written=[]):
+    if len(written) == 2:
+        os._exit(137)  # as after a kill, nothing is closed or flushed
+    written.append(write(*arguments))
+
+cache.write_sealed = write_or_die
+pytest.main(sys.argv[1:])
+"""
+
+
 @pytest.mark.real_model
 def test_a_killed_run_resumes_and_equals_an_unbroken_one_on_two_workers(project, tiny_model):
     cache = Path(os.environ["RAGEVAL_CACHE_DIR"])
     common = ["--rageval-limit=1", "-k", "strict", f"--rageval-model={tiny_model}"]
     common += ["--rageval-set=threads=1", "--rageval-set=gpu_layers=0"]
     flags, _ = project.arguments(*common, "--rageval-slots=2", suite="conflict")
-    with subprocess.Popen(
-        [sys.executable, "-m", "pytest", *flags], stdout=subprocess.DEVNULL
-    ) as run:
-        while len(entries(cache)) < 2 and run.poll() is None:
-            time.sleep(0.01)
-        run.kill()
+    assert project.pytester.run(sys.executable, "-c", DIES_AT_THIRD_REPLY, *flags).ret == 137
     finished = {path: path.stat().st_ino for path in entries(cache)}
     resumed = project.run(*common, "--rageval-slots=2")
-    assert 2 <= len(finished) < len(entries(cache))
+    assert 2 == len(finished) < len(entries(cache))
     assert {path: path.stat().st_ino for path in finished} == finished
     unbroken = project.run(*common, "--rageval-no-cache", "-n2", subprocess=True)
 

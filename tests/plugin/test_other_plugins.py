@@ -55,9 +55,9 @@ def test_a_timeout_costs_only_its_own_case(sums, switch_on, workers):
     # The alarm is rung by hand, so that nothing here depends on the machine's speed.
     hang = (
         "if form == 'hinted' and not os.path.exists('hung'): open('hung', 'w').close(); "
-        "os.kill(os.getpid(), signal.SIGALRM); time.sleep(5)"
+        "os.kill(os.getpid(), signal.SIGALRM); time.sleep(300)"
     )
-    result = sums(MET, "--rageval-limit=4", "--timeout=100", workers, special=hang)
+    result = sums(MET, "--rageval-limit=4", "--timeout=3600", workers, special=hang)
     assert Counter(record["status"] for record in result.records) == {"scored": 7, "error": 1}
     assert (result.ret, "Timeout" in result.summary["problems"][0]) == (1, True)
 

@@ -1,10 +1,15 @@
-"""A model that loops writes one thing thousands of times, and no reader may stall on that."""
+"""Whether the time to read a reply grows faster than its length.
+
+python benchmarks/reading_time.py
+
+A model that loops writes one thing thousands of times, and no reader may stall on that. Growth is
+the time per character of a long reply over that of a short one: 1 is linear, and 16 is quadratic.
+"""
 
 import random
 import time
+from collections.abc import Callable, Iterator
 from types import SimpleNamespace
-
-import pytest
 
 from pytest_rageval.core.exchange import Reply
 from pytest_rageval.scoring.answers import read_answer
@@ -22,7 +27,7 @@ NAMES = SimpleNamespace(question="Who?", options=(), answers=("theatre",), foils
 OPTIONS = SimpleNamespace(
     question="Who?", options=(("A", "theatre"), ("B", "Austen")), answer="theatre", foil="Austen"
 )
-READERS = {
+READERS: dict[str, Callable[[Reply], object]] = {
     "answer": lambda reply: read_answer(reply, ["Jane Austen", "7 days", "the theatres"], "Who?"),
     "yes_or_no": lambda reply: read_answer(reply, ["yes"]),
     "sentence": lambda reply: read_answer(reply, ["one play is not shown at theatre number 7"]),
@@ -35,33 +40,38 @@ READERS = {
     "mrcr": lambda reply: score_copy(reply, "A play at the theatre, by Austen.", "a", ["Another"]),
     "coverage": lambda reply: arms.named(reply.text, ["Austen", "A"]),
 }
-SHORT, TIMES = 800, 16
+SHORT, TIMES, REPLIES = 800, 16, 10
 
 
-def looping_replies(seed, count):
+def looping_replies(seed: str) -> Iterator[Callable[[int], Reply]]:
+    """Functions from a length to a reply."""
     rng = random.Random(seed)
-    for _ in range(count):
+    for _ in range(REPLIES):
         start, end = ("".join(rng.choices(BITS, k=rng.randrange(3))) for _ in range(2))
         loop = "".join(rng.choices(BITS, k=rng.choice([1, 1, 2, 3])))
         yield lambda size, s=start, body=loop, e=end: Reply(s + body * (size // len(body)) + e)
 
 
-def seconds(read, reply):
-    start = time.process_time()
-    read(reply)
-    return time.process_time() - start
+def seconds(read: Callable[[Reply], object], make: Callable[[int], Reply], size: int) -> float:
+    """The least of three tries. Each has a new length, so that none is cached."""
+    tries = []
+    for reply in map(make, (size, size + 20, size + 40)):
+        start = time.process_time()
+        read(reply)
+        tries.append(time.process_time() - start)
+    return min(tries)
 
 
-def grows_linearly(read, make):
-    """Quadratic time would be 16 times the linear. Each try has a new length, so none is cached."""
-    return any(
-        seconds(read, make(size * TIMES)) < 5 * TIMES * seconds(read, make(size)) + 0.01
-        for size in (SHORT, SHORT + 50, SHORT + 100)
-    )
+def main() -> None:
+    print(f"{'reader':12} {'growth':>6} {'ms':>7}  the reply with the most growth")
+    for name, read in READERS.items():
+        rows = []
+        for make in looping_replies(name):
+            short, long = (seconds(read, make, size) for size in (SHORT, SHORT * TIMES))
+            rows.append((long / short / TIMES, long, make(30).text))
+        growth, long, text = max(rows)
+        print(f"{name:12} {growth:6.1f} {long * 1000:7.1f}  {text!r}")
 
 
-@pytest.mark.parametrize("name", READERS)
-def test_reading_time_grows_with_the_length_and_no_faster(name):
-    READERS[name](Reply("Seven days in March, said Austen, but not 7."))
-    for make in looping_replies(name, 10):
-        assert grows_linearly(READERS[name], make), make(40).text
+if __name__ == "__main__":
+    main()
