@@ -152,3 +152,22 @@ def tiny_model():
     from pytest_rageval.models import resolve_gguf
 
     return resolve_gguf(TINY_MODEL, Settings(cache_dir=USER_CACHE))
+
+
+@pytest.fixture(scope="session")
+def entailment_model():
+    """The default entailment model. It is converted once and kept, and its replies are not."""
+    from pytest_rageval.core.exchange import Claim
+    from pytest_rageval.models.entailment import EntailmentModel
+
+    model = EntailmentModel(Settings(cache_dir=USER_CACHE, no_cache=True))
+    list(model.stream([Claim("It rains.", "It is wet.")]))
+    return model
+
+
+@pytest.fixture
+def real_entailment(entailment_model, _isolated):
+    """Lets the test's own runs use the default entailment model without converting it again."""
+    models = cache_folder(Settings()) / "models"
+    models.mkdir(exist_ok=True)
+    (models / "entailment").symlink_to(USER_CACHE.absolute() / "models" / "entailment")

@@ -203,6 +203,8 @@ def _checked(key: str, value: Any) -> Any:
         raise ValueError("seconds above 0")
     if key in ("model", "judge") and not value.strip():
         raise ValueError("a .gguf path, hf:OWNER/REPO, ollama:NAME, a URL or python:MODULE:NAME")
+    if key == "entailment" and not value.strip():
+        raise ValueError("OWNER/REPO on Hugging Face, a folder or none")
     return value
 
 
@@ -216,7 +218,8 @@ def _anchor_paths(values: dict[str, Any], root: Path) -> None:
         elif key in ("model", "judge") and value != "default" and not _SCHEME.match(value):
             values[key] = str(root / Path(value).expanduser())
     # These may also be names, which stay as they are.
-    for table, keys in ((values, ["chat_template"]), *((values[k], [*values[k]]) for k in _PAIRS)):
+    named = ["chat_template", "entailment"]
+    for table, keys in ((values, named), *((values[k], [*values[k]]) for k in _PAIRS)):
         for key in keys:
             if key in table and (root / table[key]).exists():
                 table[key] = str(root / table[key])

@@ -46,6 +46,17 @@ class Request:
                 object.__setattr__(self, name, (given,) if isinstance(given, str) else tuple(given))
 
 
+@dataclass(frozen=True)
+class Claim:
+    """Asks the entailment model whether the hypothesis follows from the premise."""
+
+    premise: str
+    hypothesis: str
+
+
+VERDICTS = ("entailment", "neutral", "contradiction")
+"""The keys of the probabilities in the reply to a claim."""
+
 Finish = Literal["stop", "length", "overflow", "error"]
 
 

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 STARTER_MODEL = "hf:HuggingFaceTB/SmolLM2-360M-Instruct:Q8_0"
 DEFAULT_JUDGE = "hf:ibm-granite/granite-3.3-2b-instruct:Q4_0"
+DEFAULT_ENTAILMENT = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"
 JUDGING_TABLE = "judging"
 """The one table of settings that belongs to no suite."""
 GATE_KEYS = (
@@ -65,6 +66,10 @@ class Settings:
     api_key_env: str = "RAGEVAL_API_KEY"
     timeout: float = 300.0
     retries: int = 4
+
+    # The entailment model
+    entailment: str = DEFAULT_ENTAILMENT
+    """A name on Hugging Face, a folder, python:MODULE:NAME or `none`."""
 
     # The judge
     judge: str | None = None

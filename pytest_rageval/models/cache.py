@@ -6,13 +6,15 @@ import json
 from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
 from pathlib import Path
+from typing import TypeVar
 
-from pytest_rageval.core.exchange import Reply, Request
+from pytest_rageval.core.exchange import Claim, Reply, Request
 from pytest_rageval.core.paths import cache_folder
 from pytest_rageval.core.settings import Settings
 from pytest_rageval.models.files import DamagedFileError, read_sealed, write_sealed
 
 Replies = Generator[tuple[int, Reply], None, None]
+Asked = TypeVar("Asked", Request, Claim)
 
 
 def cache_key(*parts: object) -> str:
@@ -69,9 +71,9 @@ class ReplyCache:
 
     def stream(
         self,
-        requests: Sequence[Request],
-        key: Callable[[Request], str],
-        compute: Callable[[Sequence[Request]], Replies],
+        requests: Sequence[Asked],
+        key: Callable[[Asked], str],
+        compute: Callable[[Sequence[Asked]], Replies],
     ) -> Replies:
         """The cached replies, then those of `compute`, each saved before it is handed on."""
         if not self.enabled:

@@ -25,6 +25,7 @@ _LOCAL_KEYS = frozenset(
         "candidate",
         "chat_template",
         "data",
+        "entailment",
         "judge",
         "model",
         "out",

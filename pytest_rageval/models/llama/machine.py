@@ -1,20 +1,18 @@
 """The cores, memory and GPU that this process may use."""
 
 import ctypes
-import math
-import os
 import platform
 import shutil
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 
 import psutil
 
+from pytest_rageval.models.cores import CGROUP
+from pytest_rageval.models.cores import cores as cores
 from pytest_rageval.models.llama.library import c_function, quiet
 
 _GPU, _INTEGRATED_GPU = 1, 2
-_CGROUP = Path("/sys/fs/cgroup")
 _WHEELS = "https://abetlen.github.io/llama-cpp-python/whl"
 
 
@@ -73,20 +71,9 @@ def unused_gpu_advice() -> str | None:
     )
 
 
-def cores() -> int:
-    """Physical cores, within this process's affinity and its container's quota."""
-    limits = [psutil.cpu_count(logical=False) or os.cpu_count() or 1]
-    if hasattr(os, "sched_getaffinity"):
-        limits.append(len(os.sched_getaffinity(0)))
-    with suppress(OSError, ValueError):
-        quota, period = (_CGROUP / "cpu.max").read_text().split()
-        limits.append(math.ceil(int(quota) / int(period)))
-    return int(min(limits))
-
-
 def free_host_memory() -> int:
     limits = [psutil.virtual_memory().available]
     with suppress(OSError, ValueError, KeyError):
-        used = dict(line.split() for line in (_CGROUP / "memory.stat").read_text().splitlines())
-        limits.append(int((_CGROUP / "memory.max").read_text()) - int(used["anon"]))
+        used = dict(line.split() for line in (CGROUP / "memory.stat").read_text().splitlines())
+        limits.append(int((CGROUP / "memory.max").read_text()) - int(used["anon"]))
     return int(min(limits))

@@ -1,0 +1,98 @@
+"""A loaded entailment model. Each pair runs alone on one thread, so nothing else can move it."""
+
+import json
+import os
+import shutil
+import threading
+from contextlib import nullcontext
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+from filelock import FileLock
+from numpy.typing import NDArray
+from tokenizers import Tokenizer
+
+from pytest_rageval.core.exchange import Claim, Reply
+from pytest_rageval.models.entailment.checkpoint import Checkpoint
+
+MOST_TOKENS = 1024
+_LONG = 512
+"""Longer pairs run one at a time, as attention's memory grows with the square of the length."""
+
+
+class Network:
+    def __init__(self, checkpoint: Checkpoint, folder: Path) -> None:
+        """`folder` keeps the converted model, which is written on first use."""
+        if not folder.is_dir():
+            _convert(checkpoint, folder)
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1
+        # Both keep memory for every length of input that they have seen.
+        options.enable_cpu_mem_arena = options.enable_mem_pattern = False
+        onnxruntime.disable_telemetry_events()
+        self._session = onnxruntime.InferenceSession(
+            folder / "graph.onnx", options, ["CPUExecutionProvider"]
+        )
+        self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+        self._words = checkpoint.open().get_slice("deberta.embeddings.word_embeddings.weight")
+        self._checkpoint = checkpoint
+        self._one_long_pair = threading.Lock()
+
+    def read(self, claim: Claim) -> Reply:
+        # The tokenizer refuses half of a surrogate pair, which JSON can hold.
+        texts = (text.encode(errors="replace").decode() for text in vars(claim).values())
+        ids = self._tokenizer.encode(*texts).ids
+        if len(ids) > MOST_TOKENS:
+            problem = f"{len(ids)} tokens exceed the {MOST_TOKENS} that the entailment model reads"
+            return Reply("", "overflow", problem, prompt_tokens=len(ids))
+        with self._one_long_pair if len(ids) > _LONG else nullcontext():
+            rows = _distance_rows(len(ids))
+            heads = self._checkpoint.config["num_attention_heads"]
+            inputs = {
+                "embeddings": np.concatenate([self._words[i : i + 1] for i in ids]).astype("f4"),
+                "distances": np.tile(rows - rows.min(), (heads, 1, 1)),
+                "first": np.array([rows.min()], np.int64),
+                "end": np.array([rows.max() + 1], np.int64),
+            }
+            shares = self._session.run(None, inputs)[0][0].tolist()
+        probabilities = dict(zip(self._checkpoint.labels, shares, strict=True))
+        return Reply("", probabilities=probabilities, prompt_tokens=len(ids))
+
+
+def _distance_rows(length: int) -> NDArray[np.int32]:
+    """Each two tokens' row in the table of distances: exact to 128, then on a log scale."""
+    gaps = np.arange(1 - length, length)
+    far = 128 + np.ceil(127 * np.log(np.maximum(abs(gaps), 128) / 128) / np.log(511 / 128))
+    rows = np.clip(256 + np.sign(gaps) * np.minimum(abs(gaps), far), 0, 511).astype(np.int32)
+    return rows[np.subtract.outer(np.arange(length), np.arange(length)) + length - 1]
+
+
+def _convert(checkpoint: Checkpoint, folder: Path) -> None:
+    from pytest_rageval.models.entailment.graph import write_graph
+
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder.with_suffix(".lock")):
+        if folder.is_dir():
+            return
+        draft = folder.with_suffix(".part")
+        shutil.rmtree(draft, ignore_errors=True)  # left by a killed run
+        draft.mkdir()
+        _write_tokenizer(checkpoint.folder / "tokenizer.json", draft / "tokenizer.json")
+        write_graph(checkpoint, draft)
+        for file in draft.iterdir():
+            with open(file, "rb+") as written:
+                os.fsync(written.fileno())
+        draft.rename(folder)
+
+
+def _write_tokenizer(source: Path, target: Path) -> None:
+    """A copy that cuts nothing off, and reads "[SEP]" in a text as text."""
+    tokenizer = json.loads(source.read_bytes())
+    special = {token["content"] for token in tokenizer["added_tokens"] if token["special"]}
+    for piece in tokenizer["model"]["vocab"]:
+        if piece[0] in special:
+            piece[0] = f" {piece[0]}"  # never matches, as spaces become ▁ first
+    plain = [token for token in tokenizer["added_tokens"] if not token["special"]]
+    tokenizer |= {"added_tokens": plain, "truncation": None, "padding": None}
+    target.write_text(json.dumps(tokenizer), encoding="utf-8")
