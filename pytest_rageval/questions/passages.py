@@ -10,7 +10,7 @@ from pytest_rageval.core.errors import RagevalError
 from pytest_rageval.core.seeding import digest, seeded_order
 from pytest_rageval.core.text import counted, some_of
 from pytest_rageval.questions.documents import READERS, Block, find_files, read_blocks
-from pytest_rageval.scoring.prose import split
+from pytest_rageval.scoring.sentences import split_prose
 
 # In UTF-8 bytes, which follow a text's tokens in any script better than its characters do.
 _LONGEST = 400
@@ -76,7 +76,7 @@ def cut(source: str, blocks: Sequence[Block]) -> Iterator[Chunk]:
             continue
         for text in _packed(texts):
             # A sentence that leads in to a listing states nothing without it.
-            stated = "".join(each for each in split(text) if not each.endswith((":", "...")))
+            stated = "".join(each for each in split_prose(text) if not each.endswith((":", "...")))
             yield Chunk(source, heading, text, _size(stated) if kind == "prose" else 0)
 
 
@@ -85,7 +85,7 @@ def _packed(paragraphs: Sequence[str]) -> Iterator[str]:
     for paragraph in paragraphs:
         joint = "\n"
         # A paragraph stays whole if it can, since its sentences lean on each other.
-        for sentence in [paragraph] if _size(paragraph) <= _LONGEST else split(paragraph):
+        for sentence in [paragraph] if _size(paragraph) <= _LONGEST else split_prose(paragraph):
             for piece in textwrap.wrap(sentence, 2 * _LONGEST, break_on_hyphens=False):
                 if text and _size(text + piece) > _LONGEST:
                     yield text

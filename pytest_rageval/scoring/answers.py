@@ -9,11 +9,12 @@ from typing import Literal
 from pytest_rageval.core.exchange import Reply
 from pytest_rageval.scoring.citations import without_citations, without_file_names
 from pytest_rageval.scoring.matching import is_chinese, normalise, words
-from pytest_rageval.scoring.phrases import key_terms, language_of, phrases
+from pytest_rageval.scoring.phrases import language_of, phrases
 from pytest_rageval.scoring.quantities import respell
 from pytest_rageval.scoring.references import gives
 from pytest_rageval.scoring.refusals import abstains, offered, says_no_answer
 from pytest_rageval.scoring.replies import ANSWER_MARKER, answer_text, plain, squeezed
+from pytest_rageval.scoring.terms import numbers_in, terms
 
 SHORT_ANSWER_WORDS = 5
 PASSING_F1 = 0.5
@@ -104,11 +105,10 @@ def _paraphrases(answer: str, reference: str, question: str) -> bool:
     if token_f1(answer, reference) < PASSING_F1:
         return False
     language = language_of(reference)
-    said, wanted = (key_terms(respell(text, language, question)) for text in (answer, reference))
-    new = wanted - key_terms(question)
+    said, wanted = (terms(respell(t, language, question), language) for t in (answer, reference))
+    new = wanted - terms(question, language)
     negated = {bool(phrases("negates").search(plain(text))) for text in (answer, reference)}
-    numbers = {term for term in new if term[-1].isdigit()}
-    return len(negated) == 1 and numbers <= said and 2 * len(new & said) >= len(new)
+    return len(negated) == 1 and numbers_in(new) <= said and 2 * len(new & said) >= len(new)
 
 
 def token_f1(answer: str, reference: str) -> float:

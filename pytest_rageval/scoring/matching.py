@@ -65,6 +65,8 @@ def pieces(text: str) -> tuple[Token, ...]:
     found_pieces = []
     last_end, last_kind = 0, "sign"
     for found in _PIECE.finditer(text):
+        if not _fold(found[0]):  # An accent with no letter.
+            continue
         start, end = found.span()
         kind, gap = found.lastgroup or "word", text[last_end:start]
         # Korean and Arabic join particles, counters and eras to numbers and foreign words.

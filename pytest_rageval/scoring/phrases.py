@@ -1,17 +1,15 @@
 """What the rules know of each language. `phrases.toml` lists the wordings."""
 
 import re
-from functools import cache, lru_cache
+from functools import cache
 from importlib.resources import files
 
 import msgspec
 
-from pytest_rageval.scoring.matching import words
-
 LANGUAGES = msgspec.toml.decode(
     (files(__package__) / "phrases.toml").read_bytes(), type=dict[str, dict[str, list[str]]]
 )
-_LONGEST_WORD = 40
+LONGEST_WORD = 40
 
 
 @cache
@@ -29,7 +27,7 @@ def phrases(*kinds: str) -> re.Pattern[str]:
 
 
 def _limited(repeat: re.Match[str]) -> str:
-    return f"{{{int(repeat[0] == '+')},{_LONGEST_WORD}}}"
+    return f"{{{int(repeat[0] == '+')},{LONGEST_WORD}}}"
 
 
 @cache
@@ -45,18 +43,3 @@ def language_of(text: str) -> str:
     """The language whose function words are commonest in the text; in doubt, English."""
     said = re.findall(r"\w+", text.lower())
     return max(LANGUAGES, key=lambda code: sum(map(_function_words(code).__contains__, said)))
-
-
-def key_terms(text: str) -> set[str]:
-    """The starts of the words that name something, so that most inflections count as one."""
-    language = language_of(text)
-    return {word[:5] for word in words(text) if not is_function_word(word, language)}
-
-
-@lru_cache(maxsize=65536)
-def stem(word: str, language: str) -> str:
-    import snowballstemmer
-
-    if len(word) > _LONGEST_WORD:
-        return word
-    return str(snowballstemmer.stemmer(LANGUAGES[language]["stemmer"][0]).stemWord(word))

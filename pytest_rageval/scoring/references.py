@@ -6,8 +6,9 @@ from functools import lru_cache
 from itertools import groupby
 
 from pytest_rageval.scoring.matching import Span, Token, find, mentions, normalise, pieces
-from pytest_rageval.scoring.phrases import is_function_word, language_of, phrases, stem
+from pytest_rageval.scoring.phrases import is_function_word, language_of, phrases
 from pytest_rageval.scoring.quantities import NUMBER_WORD_LANGUAGES, has_number, respell
+from pytest_rageval.scoring.terms import stem
 
 _NEAR = 60
 """How many characters before or after an answer can deny it."""

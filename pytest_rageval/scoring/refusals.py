@@ -8,12 +8,14 @@ from itertools import pairwise
 
 from pytest_rageval.scoring.citations import cited, without_citations
 from pytest_rageval.scoring.matching import mentions, words
-from pytest_rageval.scoring.phrases import key_terms, phrases
+from pytest_rageval.scoring.phrases import language_of, phrases
 from pytest_rageval.scoring.replies import plain
+from pytest_rageval.scoring.sentences import sentence_ends, sentences
+from pytest_rageval.scoring.terms import terms
 
 # In an answer, "not enough" may be plain words: "Not enough memory".
 _AS_ASKED = re.compile(r"NOT\\?[_ ]ENOUGH|(?i:not_enough)")
-_SENTENCE_END = re.compile(r"(?<=[。！？；।\n])|(?<=[.!?;؟])(?<!\b[A-Z]\.)(?=\s)")
+_CLAUSE_END = re.compile(r"(?<=[；\n])|(?<=;)(?=\s)")
 # "If none is specified, it waits a second" refuses nothing.
 _CONDITION = re.compile(r"\b(?:if|unless) (?!you\b)[^,]{0,80},|\b(?:if|when) there [^,]{0,80}")
 _CONCESSION = re.compile(r"(?i)\W*(?:(?:al|even )?though|while)\b[^,]{0,300},")
@@ -49,13 +51,12 @@ def abstains(text: str, question: str = "") -> bool:
     if first is None:
         return False
     # Instructions such as "Round to two decimals." are no part of what is asked.
-    asked = key_terms(
-        next((part for part in _SENTENCE_END.split(question) if "?" in part), question)
-    )
+    language = language_of(f"{question} {text}")
+    asked = terms(next((part for part in sentences(question) if "?" in part), question), language)
     # The question's words answer nothing where a refusal or advice still follows them.
     last = max(at for at, c in enumerate(clauses) if at == first or c.kind in _GIVES_UP)
     if any(
-        _answers_after(clauses[first], clause, asked if at > last else set())
+        _answers_after(clauses[first], clause, asked if at > last else frozenset(), language)
         for at, clause in enumerate(clauses[first:], first)
     ):
         return False
@@ -65,10 +66,10 @@ def abstains(text: str, question: str = "") -> bool:
     brief = len(words("".join(opening))) < _ESSAY_WORDS
     if asks and brief and mentions(clauses[first].text, [asks[0]]):
         return True
-    if asked and asked <= key_terms("".join(opening)):
+    if asked and asked <= terms("".join(opening), language):
         return False
     own = "".join(text for text in opening if not phrases("reports").search(text))
-    return not _answers_first(own, clauses[first:], asked)
+    return not _answers_first(own, clauses[first:], asked, language)
 
 
 def asserted(text: str) -> str:
@@ -107,17 +108,19 @@ def says_no_answer(reference: str) -> bool:
     return len(text.split()) <= 4 or bool(about_sources or refuses or _AS_ASKED.search(text))
 
 
-def _answers_after(refusal: _Clause, clause: _Clause, asked: set[str]) -> bool:
+def _answers_after(refusal: _Clause, clause: _Clause, asked: frozenset[str], language: str) -> bool:
     """A guess, the question restated, or what follows "I have no access to the news, but"."""
     if clause.kind != "states":
         return clause.kind == "commits"
-    if asked and len(asked & key_terms(clause.text)) >= _RESTATES * len(asked):
+    if asked and len(asked & terms(clause.text, language)) >= _RESTATES * len(asked):
         return True
     turns = refusal.kind == "refuses" and phrases("turns").match(clause.text)
     return bool(turns) and not phrases("SOURCE", "negates").search(plain(clause.text))
 
 
-def _answers_first(opening: str, rest: Sequence[_Clause], asked: set[str]) -> bool:
+def _answers_first(
+    opening: str, rest: Sequence[_Clause], asked: frozenset[str], language: str
+) -> bool:
     """As in "Rome. The passages do not say when.", which declines only to add more."""
     said = words(opening)
     if not said or said == ["no"]:
@@ -129,15 +132,15 @@ def _answers_first(opening: str, rest: Sequence[_Clause], asked: set[str]) -> bo
     if any(clause.kind == "refuses" for clause in rest):
         return False
     # In "Ravi's is green, but Mara's is not stated", what is missing is what was asked for.
-    missing = key_terms("".join(clause.text for clause in rest if clause.declines))
-    return len(said) <= _BARE_WORDS or not (asked - key_terms(opening)) & missing
+    missing = terms("".join(clause.text for clause in rest if clause.declines), language)
+    return len(said) <= _BARE_WORDS or not (asked - terms(opening, language)) & missing
 
 
 @lru_cache(maxsize=256)
 def _clauses(text: str) -> tuple[_Clause, ...]:
     turns = phrases("turns")
-    ends = {found.start() for pattern in (_SENTENCE_END, turns) for found in pattern.finditer(text)}
-    cuts = sorted({0, *ends, len(text)})
+    ends = {found.start() for pattern in (_CLAUSE_END, turns) for found in pattern.finditer(text)}
+    cuts = sorted({0, *ends, *sentence_ends(text), len(text)})
     clauses = [part for start, end in pairwise(cuts) for part in _parts(text[start:end])]
     end, kind = _end_of_answer(clauses)
     clauses[end:] = (_as_afterword(clause, kind) for clause in clauses[end:])

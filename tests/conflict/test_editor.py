@@ -4,9 +4,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pytest_rageval.scoring.prose import is_prose, split, split_web
+from pytest_rageval.scoring.sentences import split_prose
 from pytest_rageval.suites.conflict.data.lexicon import lexicon
 from pytest_rageval.suites.conflict.data.loading import prepare_all
+from pytest_rageval.suites.conflict.data.prose import is_prose, split_web
 from pytest_rageval.suites.conflict.data.questions import Loss, Question, SourceText
 
 
@@ -168,7 +169,7 @@ def test_a_foil_may_contain_the_answer(check_invariants):
 def test_sentences_survive_initials_numbers_and_tables():
     table = "| a | b |\n|---|---|\n| 1 | 2 |"
     text = f"Dr. J. Tull paid 3.5 francs. He left!\n\n{table}\n\n他走了。天黑了。"
-    assert split(text) == [
+    assert split_prose(text) == [
         "Dr. J. Tull paid 3.5 francs.",
         "He left!",
         table,

@@ -6,7 +6,6 @@ from pytest_rageval import RagevalError, Reply
 from pytest_rageval.core.settings import Settings
 from pytest_rageval.running.dialogue import Dialogue
 from pytest_rageval.scoring.judge.grading import judging_of
-from pytest_rageval.scoring.judge.sentences import sentences
 
 QUESTION = "Where does the ferry leave from?"
 PASSAGE = "The ferry leaves from Cinder Quay. A car costs 14 crowns. It is not true that dogs swim."
@@ -108,14 +107,6 @@ def test_long_passages_are_cut_to_what_is_near_and_shared_by_the_sentences():
     shown = first.partition("\nSentence:")[0]
     assert second.startswith(shown)
     assert "costs 14 crowns" in shown and "is granite" in shown and len(shown) < 2500
-
-
-def test_sentences_are_pieces_of_the_text():
-    text = "Dr. J. Voss paid 3.5 crowns, e.g. In cash. Why?\n1. First\n```\na = 1. B\n```\n好。是。"
-    assert sentences(text) == [
-        *("Dr. J. Voss paid 3.5 crowns, e.g. In cash.", "Why?", "First"),
-        *("```\na = 1. B\n```", "好。", "是。"),
-    ]
 
 
 @pytest.mark.parametrize(

@@ -182,3 +182,7 @@ def test_a_reference_among_the_reasons_for_refusing_is_no_answer():
     )
     question = "How long do buyers have to get their money back?"
     assert read_answer(reply, ["45 days"], question).outcome == "abstained"
+
+
+def test_an_accent_without_a_letter_is_no_word():
+    assert read_answer(Reply("It is Lyon \u0301 now"), ["Paris"]).outcome == "wrong"

@@ -6,11 +6,12 @@ from collections.abc import Sequence
 from pytest_rageval.core.exchange import Asking
 from pytest_rageval.scoring.answers import Reading, is_long, is_yes_or_no
 from pytest_rageval.scoring.judge.question import Fields, JudgeQuestion, quoted, without_commands
-from pytest_rageval.scoring.judge.sentences import any_number, sentences, terms
 from pytest_rageval.scoring.matching import words
-from pytest_rageval.scoring.phrases import phrases
+from pytest_rageval.scoring.phrases import language_of, phrases
 from pytest_rageval.scoring.references import gives
 from pytest_rageval.scoring.refusals import says_no_answer
+from pytest_rageval.scoring.sentences import sentences
+from pytest_rageval.scoring.terms import numbers_in, terms
 
 CORRECT = JudgeQuestion(
     "You check an answer against the reference answer to a question. Reply Yes if the answer "
@@ -79,12 +80,13 @@ def is_correct(
 
 def _is_plain(text: str, references: Sequence[str], question: str) -> bool:
     """Whether nothing beside the matched words could be the real answer."""
-    wanted = terms(" ".join(references))
-    known = wanted | terms(question)
-    if terms(text) <= wanted:
+    language = language_of(f"{question} {text}")
+    wanted = terms(" ".join(references), language)
+    known = wanted | terms(question, language)
+    if terms(text, language) <= wanted:
         return not is_long(references) or text.strip() in references
     if is_long(references) or is_yes_or_no(references):
         return False
     giving = next((s for s in sentences(text) if gives(s, references, question)), text)
-    rivals = any_number(wanted) and any_number(terms(giving) - known)
+    rivals = numbers_in(wanted) and numbers_in(terms(giving, language) - known)
     return not (rivals or _CONTRAST.search(giving) or phrases("negates").search(giving))

@@ -8,11 +8,12 @@ from pytest_rageval.core.exchange import Asking
 from pytest_rageval.scoring.answers import is_yes_or_no
 from pytest_rageval.scoring.citations import without_citations
 from pytest_rageval.scoring.judge.question import JudgeQuestion, quoted
-from pytest_rageval.scoring.judge.sentences import any_number, sentences, terms
 from pytest_rageval.scoring.matching import normalise, words
-from pytest_rageval.scoring.phrases import phrases
+from pytest_rageval.scoring.phrases import language_of, phrases
 from pytest_rageval.scoring.refusals import asserted
 from pytest_rageval.scoring.replies import plain
+from pytest_rageval.scoring.sentences import sentences
+from pytest_rageval.scoring.terms import numbers_in, terms
 
 FAITHFUL = JudgeQuestion(
     "You check one sentence against some passages. Reply Yes if the passages support the "
@@ -49,15 +50,19 @@ def unsupported(
     tell those from the rest, only new numbers count."""
     unread = refusal and asserted(text) == text
     source = [sentence for passage in passages for sentence in sentences(passage)]
-    known = terms(question).union(*map(terms, passages))
+    language = language_of(f"{question} {text}")
+    asked_about = terms(question, language)
+    known = asked_about.union(*(terms(passage, language) for passage in passages))
     # "Yes" or "twelve" says nothing without its question.
     lead = f"{question} " if len(words(without_citations(text))) <= _FRAGMENT_WORDS else ""
     claims = {}
     for sentence in sentences(text):
         bare = without_citations(sentence)
-        stated = _stated(bare) & _stated(text) if refusal else _stated(bare)
+        stated = _stated(bare, language)
+        if refusal:
+            stated &= _stated(text, language)
         if unread or _LEADS_IN.search(bare):
-            is_claim = any_number(stated - known)
+            is_claim = bool(numbers_in(stated - known))
         elif lead and is_yes_or_no([bare]):
             is_claim = True
         else:
@@ -67,8 +72,8 @@ def unsupported(
     if not (claims and source):
         return list(claims)
     whole = " ".join(passages)
-    wanted = [stated or terms(question) for stated in claims.values()]
-    shown = quoted(whole if len(whole) <= _ROOM else " ".join(_nearest(source, wanted)))
+    wanted = [stated or asked_about for stated in claims.values()]
+    shown = quoted(whole if len(whole) <= _ROOM else " ".join(_nearest(source, wanted, language)))
     fields = ({"passages": shown, "sentence": quoted(lead + without_citations(c))} for c in claims)
     replies = yield [asked.request(each, _EXAMPLES) for each in fields]
     return [
@@ -78,15 +83,15 @@ def unsupported(
     ]
 
 
-def _novelty(stated: set[str], known: set[str]) -> float:
+def _novelty(stated: frozenset[str], known: frozenset[str]) -> float:
     """The share of its terms that are new, damped for a short sentence. A number counts as four."""
     new = stated - known
-    return (len(new) + 3 * sum(term[-1].isdigit() for term in new)) / (len(stated) + 8)
+    return (len(new) + 3 * len(numbers_in(new))) / (len(stated) + 8)
 
 
-def _stated(sentence: str) -> set[str]:
+def _stated(sentence: str, language: str) -> frozenset[str]:
     """Its terms, without refusals, courtesies and talk of the passages."""
-    return terms(phrases("courtesy", "framing").sub(" ", plain(asserted(sentence))))
+    return terms(phrases("courtesy", "framing").sub(" ", plain(asserted(sentence))), language)
 
 
 def _is_copied(sentence: str, source: Sequence[str]) -> bool:
@@ -106,9 +111,9 @@ def _negations(text: str) -> int:
     return len(phrases("negates").findall(plain(text)))
 
 
-def _nearest(source: Sequence[str], claims: Sequence[set[str]]) -> list[str]:
+def _nearest(source: Sequence[str], claims: Sequence[frozenset[str]], language: str) -> list[str]:
     """Each claim in turn takes its next nearest sentence, so that all share one prefix."""
-    held = list(map(terms, source))
+    held = [terms(sentence, language) for sentence in source]
     ranked = [sorted(range(len(source)), key=lambda at: -len(held[at] & one)) for one in claims]
     kept: set[int] = set()
     for rank, nearest in enumerate(zip(*ranked, strict=True)):

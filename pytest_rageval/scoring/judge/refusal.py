@@ -2,9 +2,9 @@
 
 from pytest_rageval.core.exchange import Asking
 from pytest_rageval.scoring.judge.question import Fields, JudgeQuestion, quoted, without_commands
-from pytest_rageval.scoring.judge.sentences import sentences
 from pytest_rageval.scoring.matching import words
 from pytest_rageval.scoring.refusals import asserted
+from pytest_rageval.scoring.sentences import sentences
 
 REFUSAL = JudgeQuestion(
     "You sort the replies of an assistant. Say Yes if a reply declines or fails to answer, in any "

@@ -1,42 +1,36 @@
 """Can the verdict be had without reading? Shortcuts and partial readers, with no model."""
 
-import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from itertools import accumulate, islice, pairwise
 from statistics import fmean
 
 from pytest_rageval.core.errors import RagevalError
 from pytest_rageval.scoring.matching import words
+from pytest_rageval.scoring.phrases import language_of, phrases
+from pytest_rageval.scoring.sentences import split_prose
+from pytest_rageval.scoring.terms import terms
 from pytest_rageval.suites.audit import Audit, Glimpse, Oracle, by_oracle, views
 from pytest_rageval.suites.base import Dataset, Suite, Unit
 from pytest_rageval.suites.grounding.items import GRADES, SUPPORTED, Context, GroundingItem
 
-_NEGATION = re.compile(r"\b(?:no|not|never|none|nor|without|cannot|fails?|lacks?)\b|n't", re.I)
-_SENTENCE_END = re.compile(r"(?<=[.!?。])\s+")
 
-
-@lru_cache(maxsize=4096)
-def _stems(text: str) -> list[str]:
-    return [word[:6] for word in words(text)]
-
-
-def _share(wanted: Sequence[object], present: Sequence[object]) -> float:
+def _share(wanted: Collection[object], present: Collection[object]) -> float:
     return len(set(wanted) & set(present)) / len(set(wanted)) if wanted else 0.0
 
 
 def _overlap(claim: str, text: str) -> float:
-    return _share(_stems(claim), _stems(text))
+    language = language_of(claim)
+    return _share(terms(claim, language), terms(text, language))
 
 
 def _negations(text: str) -> int:
-    return len(_NEGATION.findall(text))
+    return len(phrases("negates").findall(text))
 
 
 def _closest_sentence(claim: str, passages: Sequence[str]) -> str:
-    sentences = [sentence for passage in passages for sentence in _SENTENCE_END.split(passage)]
+    sentences = [sentence for passage in passages for sentence in split_prose(passage)]
     return max(sentences, key=lambda sentence: _overlap(claim, sentence))
 
 
@@ -45,7 +39,7 @@ SIGNS: dict[str, Callable[[str, Sequence[str]], float]] = {
     "passage_overlap": lambda claim, passages: max(_overlap(claim, text) for text in passages),
     "sentence_overlap": lambda claim, passages: _overlap(claim, _closest_sentence(claim, passages)),
     "phrase_overlap": lambda claim, passages: max(
-        _share(list(pairwise(_stems(claim))), list(pairwise(_stems(text)))) for text in passages
+        _share(list(pairwise(words(claim))), list(pairwise(words(text)))) for text in passages
     ),
     "claim_negation": lambda claim, _: _negations(claim),
     "negation_mismatch": lambda claim, passages: (

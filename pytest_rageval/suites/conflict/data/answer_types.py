@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pytest_rageval.scoring.matching import is_chinese, mentions
-from pytest_rageval.scoring.prose import is_english, word_set
 from pytest_rageval.suites.conflict.data.asking import WHERE, WHO, asked_noun, described_noun
 from pytest_rageval.suites.conflict.data.assertions import Assertion
 from pytest_rageval.suites.conflict.data.lexicon import Kind, lexicon, singular
+from pytest_rageval.suites.conflict.data.prose import is_english, word_set
 from pytest_rageval.suites.conflict.data.quantities import quantity_kind
 from pytest_rageval.suites.conflict.data.questions import Question
 

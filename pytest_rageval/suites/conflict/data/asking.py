@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable
 
 from pytest_rageval.scoring.matching import is_chinese
-from pytest_rageval.scoring.prose import FUNCTION_WORDS, is_verb, word_set
 from pytest_rageval.suites.conflict.data.lexicon import lexicon, singular
+from pytest_rageval.suites.conflict.data.prose import FUNCTION_WORDS, is_verb, word_set
 
 WHO, WHERE = "who", "where"
 

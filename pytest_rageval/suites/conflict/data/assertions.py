@@ -6,19 +6,18 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from pytest_rageval.scoring.matching import Span, find, mentions, normalise, words
-from pytest_rageval.scoring.prose import (
+from pytest_rageval.scoring.sentences import split_prose
+from pytest_rageval.suites.conflict.data.lexicon import lexicon
+from pytest_rageval.suites.conflict.data.prose import (
     FUNCTION_WORDS,
     closed,
     is_chatter,
     is_prose,
     is_verb,
     opens_sentence,
-    split,
     split_web,
-    stems,
     word_set,
 )
-from pytest_rageval.suites.conflict.data.lexicon import lexicon
 from pytest_rageval.suites.conflict.data.questions import Question
 
 _PARAGRAPHS_SEARCHED = 24
@@ -95,7 +94,9 @@ class Assertion:
 def sentences_of(question: Question, paragraph: str) -> list[str]:
     if question.style == "web":
         return split_web(paragraph)
-    return [closed(s) for s in split(paragraph)] if question.style == "written" else [paragraph]
+    return (
+        [closed(s) for s in split_prose(paragraph)] if question.style == "written" else [paragraph]
+    )
 
 
 def mentioning(question: Question, names: Sequence[str]) -> Iterator[tuple[int, int, int, str]]:
@@ -118,14 +119,13 @@ def _promising(
 ) -> list[tuple[int, int, str]]:
     """A quick sieve: matching whole encyclopedia pages word by word is slow."""
     keys = {max(words(name), key=len) for name in names}
-    asked = stems(question.text)
     ranked = []
     for d, p, paragraph in places:
         plain = paragraph if paragraph.isascii() else _unaccented(paragraph)
         plain = plain.casefold().replace(",", "")
         if any(key in plain for key in keys):
             supports = bool(question.documents[d].facts)
-            ranked.append((not supports, -sum(stem in plain for stem in asked), d, p, paragraph))
+            ranked.append((not supports, -len(question.terms_in(paragraph)), d, p, paragraph))
     return [place[2:] for place in sorted(ranked)[:_PARAGRAPHS_SEARCHED]]
 
 
@@ -148,7 +148,7 @@ def ranked_assertions(
         whole = whole_name(sentence, span)
         if question.style == "written":
             assertion = Assertion(sentence, *(span if question.foil else whole or span), d, p, at)
-            overlap = len(stems(question.text) & stems(assertion.rest))
+            overlap = len(question.terms_in(assertion.rest))
             scored.append((overlap - (0 if whole else 100.0), assertion))
         elif whole and not _is_namesake(sentence[whole[0] : span[0]], question):
             assertion = Assertion(sentence, *whole, d, p, at)
@@ -175,8 +175,8 @@ def _is_namesake(added: str, question: Question) -> bool:
 
 
 def _score(question: Question, assertion: Assertion) -> float | None:
-    asked, sentence = stems(question.text), assertion.sentence
-    overlap = len(asked & stems(assertion.rest))
+    sentence = assertion.sentence
+    overlap = len(question.terms_in(assertion.rest))
     document = question.documents[assertion.document]
     if assertion.answer[0].isdigit() and _CONVERTED.match(sentence, assertion.end):
         return None
@@ -188,8 +188,8 @@ def _score(question: Question, assertion: Assertion) -> float | None:
         return overlap if assertion.paragraph in document.facts and '""' not in sentence else None
     # With one word in common, the sentence must at least stand among others on the subject.
     nearby = document.paragraphs[max(0, assertion.paragraph - 1) : assertion.paragraph + 2]
-    around = f"{document.title} {' '.join(nearby)}".lower()
-    on_topic = sum(stem in around for stem in asked) >= min(2, len(asked))
+    around = f"{document.title} {' '.join(nearby)}"
+    on_topic = len(question.terms_in(around)) >= min(2, len(question.terms_in(question.text)))
     if not (overlap and on_topic and is_prose(sentence)):
         return None
     # Brackets after a name tend to give it again, in another language or spelling.

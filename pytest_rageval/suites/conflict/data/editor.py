@@ -8,7 +8,6 @@ from itertools import islice
 
 from pytest_rageval.core.seeding import seeded_random
 from pytest_rageval.scoring.matching import find, is_chinese, mentions, named, normalise, words
-from pytest_rageval.scoring.prose import FUNCTION_WORDS, word_set
 from pytest_rageval.suites.conflict.data import passages
 from pytest_rageval.suites.conflict.data.answer_types import answer_type
 from pytest_rageval.suites.conflict.data.assertions import (
@@ -20,6 +19,7 @@ from pytest_rageval.suites.conflict.data.assertions import (
 from pytest_rageval.suites.conflict.data.foils import Gap, noun_for, other_names, with_article
 from pytest_rageval.suites.conflict.data.lexicon import lexicon, plural, singular
 from pytest_rageval.suites.conflict.data.passages import Surroundings
+from pytest_rageval.suites.conflict.data.prose import FUNCTION_WORDS, word_set
 from pytest_rageval.suites.conflict.data.quantities import KINDS
 from pytest_rageval.suites.conflict.data.questions import Loss, LostError, Question
 from pytest_rageval.suites.conflict.items import (

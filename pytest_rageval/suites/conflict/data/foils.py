@@ -10,11 +10,11 @@ from dataclasses import dataclass, replace
 
 from pytest_rageval.core.seeding import digest, seeded_random
 from pytest_rageval.scoring.matching import is_chinese, normalise, words
-from pytest_rageval.scoring.prose import is_english, word_set
 from pytest_rageval.suites.conflict.data import quantities
 from pytest_rageval.suites.conflict.data.answer_types import AnswerType
 from pytest_rageval.suites.conflict.data.assertions import Assertion
 from pytest_rageval.suites.conflict.data.lexicon import Kind, lexicon, plural, singular
+from pytest_rageval.suites.conflict.data.prose import is_english, word_set
 
 _GENDER = re.compile(
     r"\b(?:(she|her|actress|woman|queen|goddess|wife|daughter|female)|he|his|him|man)\b", re.I

@@ -6,16 +6,15 @@ from dataclasses import dataclass
 from itertools import islice
 
 from pytest_rageval.scoring.matching import find, is_chinese
-from pytest_rageval.scoring.prose import (
+from pytest_rageval.suites.conflict.data.assertions import Assertion, sentences_of, whole_name
+from pytest_rageval.suites.conflict.data.lexicon import lexicon
+from pytest_rageval.suites.conflict.data.prose import (
     closed,
     is_chatter,
     is_prose,
     opens_sentence,
     split_web,
-    stems,
 )
-from pytest_rageval.suites.conflict.data.assertions import Assertion, sentences_of, whole_name
-from pytest_rageval.suites.conflict.data.lexicon import lexicon
 from pytest_rageval.suites.conflict.data.questions import Loss, LostError, Question
 from pytest_rageval.suites.conflict.items import Passage, join_sentences
 
@@ -132,7 +131,7 @@ def _outwards(
         if d != assertion.document and question.style == "web":
             for p, paragraph in enumerate(document.paragraphs[:_PARAGRAPHS_AROUND]):
                 for at, sentence in enumerate(split_web(paragraph)):
-                    if stems(sentence) & stems(question.text) and not _LEANS_BACK.match(sentence):
+                    if question.terms_in(sentence) and not _LEANS_BACK.match(sentence):
                         yield (d, p, at), sentence
 
 

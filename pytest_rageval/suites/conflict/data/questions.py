@@ -4,6 +4,9 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import Literal
 
+from pytest_rageval.scoring.phrases import language_of
+from pytest_rageval.scoring.terms import stems
+
 Style = Literal["written", "web", "hops", "choice", "prepared"]
 """A user's own passages, web pages to pick from, HotpotQA, MedQA, or the output of `write`."""
 
@@ -34,6 +37,11 @@ class Question:
     distractors: tuple[str, ...] = ()
     unfit: "Loss | None" = None
     """Why its file rules it out."""
+
+    def terms_in(self, text: str) -> frozenset[str]:
+        """The question's terms that the text has too."""
+        language = language_of(self.text)
+        return stems(self.text, language) & stems(text, language)
 
 
 class Loss(Enum):

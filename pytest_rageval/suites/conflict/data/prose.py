@@ -1,10 +1,9 @@
-"""Splits text into sentences, and tells prose from the debris of web pages."""
+"""Tells prose from the debris of web pages, and mends sentences that a search engine cut."""
 
 import re
-from functools import lru_cache
 
-from pytest_rageval.scoring.matching import is_chinese, words
-from pytest_rageval.scoring.phrases import language_of
+from pytest_rageval.scoring.matching import is_chinese
+from pytest_rageval.scoring.sentences import split_prose
 
 
 def word_set(text: str) -> frozenset[str]:
@@ -43,9 +42,6 @@ _ABBREVIATIONS = word_set(
     "mr mrs ms dr prof st mt ft jr sr gen col lt sgt capt rev sen gov pres rep hon no nos vol vs "
     "maj inc ltd co corp bros ca approx fig op jan feb mar apr jun jul aug sep sept oct nov dec"
 )
-_BOUNDARY = re.compile(
-    r"[。！？]+[”’」）]*\s*|(?P<stop>[.!?]+)[\"'”’)]*\s+(?=[\"'“‘(]?[^\Wa-z])|\n\s*\n"
-)
 _GAP = re.compile(r" ?(?:\.{3,}|…) ?")
 _ENDED = re.compile(r"[.!?][\"'”’)]?$")
 _OPENS_OBJECT = word_set("a an the his her its their that")
@@ -61,7 +57,6 @@ _HANGS = re.compile(
     r"(?:, [a-z]+|\bone|'ll \w+|\b(?:the|his|her|its) [A-Z]\w+|^(?:As|While|When|If|Although) [^,]+"
     r"|['’]s|, an? \w+|\bthe \w+est|\), [A-Z]\w+)$"
 )
-_LAST_WORD = re.compile(r"\w+$")
 _DEBRIS = re.compile(
     # Markup, menus and addresses
     r"\.\.|…|\. \.|[|©®•·»«►→=<>{}\[\]_#@*\\^~\ufffd?]|https?:|www\.|\.(?:com|org|net|jpg)\b"
@@ -82,22 +77,6 @@ _ENGLISH = re.compile(  # Not "in", "is" or "was", which German or Dutch has too
 _PERSONAL = re.compile(r"\b(?:I|[Mm]y|[Ww]e|[Oo]ur|[Yy]our?)\b|!")
 
 
-def split(text: str) -> list[str]:
-    sentences, start = [], 0
-    for found in _BOUNDARY.finditer(text):
-        if found["stop"] == ".":
-            last = _LAST_WORD.search(text, max(start, found.start() - 12), found.start())
-            initial = last and len(last[0]) == 1 and last[0].isalpha()
-            near = text[max(0, found.start() - 100) : found.end() + 100]
-            # German writes its ordinals so: "am 4. März".
-            ordinal = last and last[0].isdigit() and len(last[0]) < 3 and language_of(near) == "de"
-            if initial or ordinal or (last and last[0].lower() in _ABBREVIATIONS):
-                continue
-        sentences.append(text[start : found.end()].strip())
-        start = found.end()
-    return [sentence for sentence in [*sentences, text[start:].strip()] if sentence]
-
-
 def closed(sentence: str) -> str:
     """With a full stop, so that it does not run into whatever comes to follow it."""
     if not sentence[-1:].isalnum():
@@ -110,7 +89,7 @@ def split_web(text: str) -> list[str]:
     sentences = []
     pieces = _GAP.split(text)
     for number, piece in enumerate(pieces, 1):
-        found = split(piece)
+        found = split_prose(piece)
         if number > 1 and found and not opens_sentence(found[0]):
             found[0] = f"… {found[0]}"
         if found and not _ENDED.search(found[-1]):
@@ -196,11 +175,3 @@ def _has_verb(tokens: list[str]) -> bool:
 def is_chatter(sentence: str) -> bool:
     """Whether a writer talks of themselves, or to the reader."""
     return _PERSONAL.search(sentence) is not None
-
-
-@lru_cache(maxsize=1024)
-def stems(text: str) -> frozenset[str]:
-    """The starts of the words that carry meaning, for measuring overlap."""
-    return frozenset(
-        word.removesuffix("s")[:5] for word in words(text) if word not in FUNCTION_WORDS
-    )
