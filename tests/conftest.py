@@ -1,4 +1,5 @@
 import json
+import os
 import sys
 import textwrap
 from functools import cached_property
@@ -20,6 +21,9 @@ OTHER_PLUGINS_OFF = "-p no:randomly -p no:rerunfailures -p no:timeout -p no:pyte
 # By default, Hypothesis fails a test whose examples take long, as any do on a busy machine.
 settings.register_profile("untimed", deadline=None, suppress_health_check=[HealthCheck.too_slow])
 settings.load_profile("untimed")
+
+# llama.cpp's threads spin while they wait for each other, which is very slow on a busy machine.
+os.environ.setdefault("OMP_WAIT_POLICY", "passive")
 
 EVAL = """
 import pytest
