@@ -7,7 +7,7 @@ import sys
 
 import numpy as np
 
-from pytest_rageval.core.manifest import Cell, Manifest, Roster
+from pytest_rageval.core.manifest import Cell, Manifest, SuiteInfo
 from pytest_rageval.core.metrics import Metric
 from pytest_rageval.core.records import Record
 from pytest_rageval.gates.candidates import beaten
@@ -24,8 +24,8 @@ def candidate(rng: np.random.Generator, ease: np.ndarray) -> Run:
         for n, (b, g) in enumerate(zip(binary.astype(float), graded, strict=True))
     ]
     cells, units = [Cell({}, [r.case for r in records])], {r.unit: "" for r in records}
-    roster = Roster("s", "", "data", "", {}, METRICS, cells, units)
-    return Run(Manifest("", "", "finished", {}, 0, {}, {}, [roster]), records)
+    info = SuiteInfo("s", "", "data", "", {}, METRICS, cells, units)
+    return Run(Manifest("", "", "finished", {}, 0, {}, {}, [info]), records)
 
 
 def called_different(candidates: int, units: int, handicap: float, runs: int) -> float:

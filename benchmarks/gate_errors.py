@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
-from pytest_rageval.core.manifest import Cell, Manifest, Roster
+from pytest_rageval.core.manifest import Cell, Manifest, SuiteInfo
 from pytest_rageval.core.metrics import Metric
 from pytest_rageval.core.records import Record
 from pytest_rageval.core.settings import Settings
@@ -32,7 +32,7 @@ def run_of(scores):
         for gate, score in enumerate(row)
     ]
     units, gates = scores.shape
-    plan = Roster(
+    plan = SuiteInfo(
         "sim",
         *("simulated", "data", "prompts", {}),
         metrics=[Metric(f"sim.g{g}.score", {"gate": g}, headline=True) for g in range(gates)],

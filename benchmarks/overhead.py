@@ -32,7 +32,7 @@ ROUNDS = 3
 def write_claims(path: Path, claims: int) -> None:
     rows = ["claim,label,evidence,distractors,unsettled"]
     for n in range(claims):
-        others = [f"Shed {n} has {part} at the back." for part in ("a tap", "a bench", "a vent")]
+        others = [f"Shed {n} has {part} at the back." for part in ("a tap", "a backend", "a vent")]
         rows.append(
             f'Shed {n} is green.,SUPPORTED,Shed {n} was painted green.,"{others}",Shed {n} is old.'
         )

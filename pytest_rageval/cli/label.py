@@ -16,7 +16,7 @@ from pytest_rageval.reports.files import write_reports
 from pytest_rageval.reports.terminal import summary_text, terminal_width
 from pytest_rageval.runs.folder import open_run
 from pytest_rageval.runs.labels import sheets, store
-from pytest_rageval.runs.labels.sample import ASPECTS, LEAST_LABELS, Specimen, specimens
+from pytest_rageval.runs.labels.sample import ASPECTS, LEAST_LABELS, LabelItem, label_items
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -33,7 +33,7 @@ def run(args: argparse.Namespace, settings: Settings) -> int:
     if args.limit is not None and args.limit < LEAST_LABELS:
         raise RagevalError(f"--limit is {args.limit}: a correction needs {LEAST_LABELS} or more.")
     stored = open_run(args.folder)
-    every = specimens(stored)
+    every = label_items(stored)
     own, sizes = store.run_labels(args.folder)
     labels = own | store.project_labels(settings.root)
     aspects = args.only or (ASPECTS if args.sheet else ("correct", "faithful"))
@@ -72,7 +72,7 @@ def run(args: argparse.Namespace, settings: Settings) -> int:
     return 0
 
 
-def _ask(todo: Sequence[Specimen], labels: store.Labels, root: Path) -> None:
+def _ask(todo: Sequence[LabelItem], labels: store.Labels, root: Path) -> None:
     """There is no key to skip a case: a sample without its hard cases is not random."""
     width, at = terminal_width(), 0
     while at < len(todo):

@@ -4,7 +4,7 @@ import argparse
 from dataclasses import replace
 from pathlib import Path
 
-from pytest_rageval.cli.concluding import conclude
+from pytest_rageval.cli.finish import finish_run
 from pytest_rageval.core.errors import RagevalError
 from pytest_rageval.core.settings import Settings
 from pytest_rageval.runs.folder import read_records
@@ -31,4 +31,4 @@ def run(args: argparse.Namespace, settings: Settings) -> int:
         raise RagevalError(f"{settings.out} is one of the shards. Choose another with --out.")
     records = (record for shard in shards if shard.folder for record in read_records(shard.folder))
     manifest, problems = merged_manifest(shards), failed_shards(shards)
-    return conclude(manifest, records, settings, problems=problems, as_json=args.json)
+    return finish_run(manifest, records, settings, problems=problems, as_json=args.json)

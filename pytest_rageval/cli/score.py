@@ -4,7 +4,7 @@ import argparse
 from dataclasses import replace
 from pathlib import Path
 
-from pytest_rageval.cli.concluding import conclude
+from pytest_rageval.cli.finish import finish_run
 from pytest_rageval.core.config import settings_json
 from pytest_rageval.core.errors import RagevalError
 from pytest_rageval.core.settings import Settings
@@ -39,4 +39,4 @@ def run(args: argparse.Namespace, settings: Settings) -> int:
         arguments.append(f"--rageval-set=judge={keys['judge'] or ''}")
     keys = {**stored.manifest.settings, **keys}
     manifest = replace(again.manifest, settings=keys, arguments=arguments, notes=notes)
-    return conclude(manifest, again.records(), settings, own, as_json=args.json)
+    return finish_run(manifest, again.records(), settings, own, as_json=args.json)

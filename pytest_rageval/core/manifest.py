@@ -1,4 +1,4 @@
-"""The manifest: what produces a run, and which records it owes."""
+"""The manifest: what produces a run, and which records it expects."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -26,13 +26,13 @@ class Cell:
 
     tags: Mapping[str, Any]
     cases: Sequence[str]
-    """Ids of the selected cases, in the order of their units: each owes a record."""
+    """Ids of the selected cases, in the order of their units: each must leave a record."""
     deselected: int = 0
     """Cases left out by `-k`, node ids or skips. Other shards' cases are not counted."""
 
 
 @dataclass(frozen=True)
-class Roster:
+class SuiteInfo:
     """A suite's part in a run: its cases, and how they are scored."""
 
     name: str
@@ -119,7 +119,7 @@ class Manifest:
     """Every key, as JSON."""
     selection: Mapping[str, Any]
     """`keyword`, `markers`, and `shard` as [I, N] or null."""
-    suites: Sequence[Roster] = field(default_factory=tuple)
+    suites: Sequence[SuiteInfo] = field(default_factory=tuple)
     tests: Tests = field(default_factory=Tests)
     judge: Mapping[str, Any] = field(default_factory=dict)
     """As `model`; empty when there is no judge."""
@@ -145,8 +145,8 @@ def identity(model: Mapping[str, Any]) -> str | None:
 
 def manifest_to_json(manifest: Manifest) -> dict[str, Any]:
     data = {"format": FORMAT, **msgspec.to_builtins(manifest)}
-    for stored, roster in zip(data["suites"], manifest.suites, strict=True):
-        stored["metrics"] = [metric_to_json(metric) for metric in roster.metrics]
+    for stored, info in zip(data["suites"], manifest.suites, strict=True):
+        stored["metrics"] = [metric_to_json(metric) for metric in info.metrics]
     return data
 
 
@@ -154,12 +154,12 @@ def manifest_from_json(data: Mapping[str, Any]) -> Manifest:
     """Raises KeyError, TypeError or ValueError for anything that is not a manifest."""
     suites = [
         {
-            "from_tests": not roster["data_hash"],  # as format 1 marked them
-            "own_suite": roster["name"] == "logs",  # not yet built in
-            **roster,
-            "metrics": [metric_from_json(metric) for metric in roster["metrics"]],
+            "from_tests": not info["data_hash"],  # as format 1 marked them
+            "own_suite": info["name"] == "logs",  # not yet built in
+            **info,
+            "metrics": [metric_from_json(metric) for metric in info["metrics"]],
         }
-        for roster in data["suites"]
+        for info in data["suites"]
     ]
     tests = dict(data.get("tests", {}))
     if isinstance(tests.get("incomplete"), list):  # as in format 1

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from pytest_rageval.core.errors import RagevalError
-from pytest_rageval.core.manifest import Roster
+from pytest_rageval.core.manifest import SuiteInfo
 from pytest_rageval.core.records import Record
 from pytest_rageval.runs.estimates import Estimator
 from pytest_rageval.runs.folder import Run
@@ -17,7 +17,7 @@ from pytest_rageval.runs.summary import run_problems
 class SuiteBaseline:
     """Each suite has its own origin, since a file can be updated one suite at a time."""
 
-    roster: Roster
+    info: SuiteInfo
     """Its metrics are not used: both runs are measured by the newer run's declarations."""
     headlines: tuple[str, ...]
     origin: Origin
@@ -38,14 +38,14 @@ def baseline_of(run: Run, path: Path) -> Baseline:
         raise RagevalError(f"{path} cannot be a baseline. {flaw}")
     records = {record.case: record for record in run.records}
     suites = {
-        roster.name: SuiteBaseline(
-            roster,
-            tuple(metric.name for metric in roster.metrics if metric.headline),
+        info.name: SuiteBaseline(
+            info,
+            tuple(metric.name for metric in info.metrics if metric.headline),
             origin_of(run.manifest),
-            {case: records[case] for cell in roster.cells for case in cell.cases},
+            {case: records[case] for cell in info.cells for case in cell.cases},
         )
-        for roster in run.manifest.suites
-        if any(cell.cases for cell in roster.cells)
+        for info in run.manifest.suites
+        if any(cell.cases for cell in info.cells)
     }
     return Baseline(path, suites)
 
@@ -60,12 +60,12 @@ def _flaw(run: Run) -> str | None:
         return f"It has no record of {missing[0]}: restore its records.jsonl, or run it again."
     if problems := run_problems(run, missing):
         return f"{problems[0]} Use a whole run."
-    listed = {roster.name: roster.units for roster in run.manifest.suites}
+    listed = {info.name: info.units for info in run.manifest.suites}
     for record in run.records:
         if record.suite in listed and listed[record.suite].get(record.unit) != record.content:
             return f"The record of {record.case} is from another run: restore its records.jsonl."
     if run.manifest.state != "finished":
         return f"Its state is {run.manifest.state!r}. Use a finished run."
-    if not any(cell.cases for roster in run.manifest.suites for cell in roster.cells):
+    if not any(cell.cases for info in run.manifest.suites for cell in info.cells):
         return "It has no cases with metrics. Use a run that has."
     return None

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from pytest_rageval.core.errors import RagevalError
-from pytest_rageval.core.manifest import Cell, Roster
+from pytest_rageval.core.manifest import Cell, SuiteInfo
 from pytest_rageval.core.metrics import Metric
 from pytest_rageval.core.records import Record
 from pytest_rageval.core.seeding import digest
@@ -78,8 +78,8 @@ def _checksum(suites: Mapping[str, Any]) -> str:
 
 
 def _suite_json(suite: SuiteBaseline) -> dict[str, Any]:
-    roster = suite.roster
-    means = [metric for metric in roster.metrics if isinstance(metric, Metric)]
+    info = suite.info
+    means = [metric for metric in info.metrics if isinstance(metric, Metric)]
     # A suite read from a file has no declarations, and only the values that it needed.
     wanted = {key for metric in means for key in (metric.value, metric.weight)} or None
     cells = [
@@ -88,23 +88,23 @@ def _suite_json(suite: SuiteBaseline) -> dict[str, Any]:
             "deselected": cell.deselected,
             "cases": {case: _row(suite.records[case], wanted) for case in sorted(cell.cases)},
         }
-        for cell in roster.cells
+        for cell in info.cells
     ]
     return {
         **vars(suite.origin),
-        "source": roster.source,
-        "data_hash": roster.data_hash,
-        "prompt_hash": roster.prompt_hash,
-        "options": roster.options,
-        "scoring_version": roster.scoring_version,
-        "judging": roster.judging,
-        "from_tests": roster.from_tests,
-        "items_version": roster.items_version,
-        "available": roster.available,
+        "source": info.source,
+        "data_hash": info.data_hash,
+        "prompt_hash": info.prompt_hash,
+        "options": info.options,
+        "scoring_version": info.scoring_version,
+        "judging": info.judging,
+        "from_tests": info.from_tests,
+        "items_version": info.items_version,
+        "available": info.available,
         "headlines": suite.headlines,
         "best": dict(sorted(suite.best.items())),
-        "units": dict(sorted(roster.units.items())),
-        "rows": dict(sorted(roster.rows.items())),
+        "units": dict(sorted(info.units.items())),
+        "rows": dict(sorted(info.rows.items())),
         "cells": sorted(cells, key=lambda cell: json.dumps(cell["tags"])),
     }
 
@@ -136,7 +136,7 @@ def _suite(name: str, data: Mapping[str, Any]) -> SuiteBaseline:
         for cell in data["cells"]
         for case, row in cell["cases"].items()
     }
-    roster = Roster(
+    info = SuiteInfo(
         name,
         data["source"],
         data["data_hash"],
@@ -154,7 +154,7 @@ def _suite(name: str, data: Mapping[str, Any]) -> SuiteBaseline:
         rows=data.get("rows", {}),
     )
     origin = Origin(data["version"], data["model"], data["settings"])
-    return SuiteBaseline(roster, tuple(data["headlines"]), origin, records, data.get("best", {}))
+    return SuiteBaseline(info, tuple(data["headlines"]), origin, records, data.get("best", {}))
 
 
 def _laid_out(value: Any, layout: _Layout | None, depth: int = 0) -> str:

@@ -13,7 +13,7 @@ from pytest_rageval.gates.baseline_file import baseline_text, open_baseline
 from pytest_rageval.gates.drift import own_values, with_best
 from pytest_rageval.gates.pairing import Goal, goal_of
 from pytest_rageval.gates.prepare import baseline_flaw
-from pytest_rageval.gates.sight import Shares, more_units, share_out
+from pytest_rageval.gates.shares import Shares, more_units, share_out
 from pytest_rageval.runs.folder import open_run, write_atomically
 from pytest_rageval.stats.bootstrap import Contrast
 from pytest_rageval.stats.power import detectable_from, gate_units
@@ -22,7 +22,7 @@ BLIND_ABOVE = 0.10
 
 
 @dataclass(frozen=True)
-class Sight:
+class GatePower:
     """What the gate on one metric can see, if nothing else moves."""
 
     metric: str
@@ -39,7 +39,7 @@ class Saved:
     kept: tuple[str, ...]
     """The file's suites that the run did not have."""
     changed: bool
-    metrics: tuple[Sight, ...]
+    metrics: tuple[GatePower, ...]
     warnings: tuple[str, ...]
 
 
@@ -71,19 +71,19 @@ def save_baseline(folder: Path, file: Path, settings: Settings, *, replace: bool
     picked = settings.baseline_metrics or [name for suite in kept for name in old[suite].headlines]
     others = [name for name in picked if name.partition(".")[0] in kept]
     shares = dataclasses.replace(shares, sharing=[*shares.sharing, *others])
-    sights = tuple(_sight(goal, values, new[goal.suite], shares, settings) for goal, values in own)
+    powers = tuple(_power(goal, values, new[goal.suite], shares, settings) for goal, values in own)
 
     text = baseline_text(suites)
     changed = not (file.is_file() and file.read_bytes() == text.encode())
     if changed:
         _write(file, text)
-    warned = (*drift, *_warnings(sights, shares, new, settings.tolerance))
-    return Saved(tuple(new), tuple(kept), changed, sights, warned)
+    warned = (*drift, *_warnings(powers, shares, new, settings.tolerance))
+    return Saved(tuple(new), tuple(kept), changed, powers, warned)
 
 
 def _lost(old: SuiteBaseline, new: SuiteBaseline) -> int:
     """Cases that an update would drop only because they were deselected."""
-    deselected = any(cell.deselected for cell in new.roster.cells)
+    deselected = any(cell.deselected for cell in new.info.cells)
     return len(old.records.keys() - new.records.keys()) if deselected else 0
 
 
@@ -96,45 +96,45 @@ def _write(file: Path, text: str) -> None:
 
 
 def _gated(name: str, suite: SuiteBaseline, settings: Settings) -> Iterator[Goal]:
-    declared = {metric.name: metric for metric in suite.roster.metrics}
+    declared = {metric.name: metric for metric in suite.info.metrics}
     for metric in settings.baseline_metrics or suite.headlines:
         if metric.partition(".")[0] != name:
             continue
         if metric not in declared:
             raise RagevalError(f"Cannot gate on '{metric}'. {suggestion(metric, declared)}")
-        if goal := goal_of(declared[metric], suite.roster):
+        if goal := goal_of(declared[metric], suite.info):
             yield goal
 
 
-def _sight(
+def _power(
     goal: Goal, values: Contrast, suite: SuiteBaseline, shares: Shares, settings: Settings
-) -> Sight:
+) -> GatePower:
     flaw = baseline_flaw(goal, suite)
     if flaw or not len(values):
-        return Sight(goal.name, None, len(values), None, flaw or "no data")
+        return GatePower(goal.name, None, len(values), None, flaw or "no data")
     alpha = shares.alpha(goal)
     detectable = detectable_from(values, goal.worst, alpha=alpha, tolerance=settings.tolerance)
-    return Sight(goal.name, goal.direction * values.value() + 0.0, len(values), detectable)
+    return GatePower(goal.name, goal.direction * values.value() + 0.0, len(values), detectable)
 
 
 def _warnings(
-    sights: tuple[Sight, ...], shares: Shares, suites: Mapping[str, SuiteBaseline], tolerance: float
+    powers: tuple[GatePower, ...], shares: Shares, suites: Mapping[str, SuiteBaseline], tolerance: float
 ) -> Iterator[str]:
     blind = []
-    for sight in sights:
-        if sight.flaw:
-            yield f"The gate on {sight.metric} cannot pass against this baseline: {sight.flaw}."
-        elif sight.metric in shares.at_the_worst:
-            yield f"The gate on {sight.metric} can detect nothing: it cannot get much worse."
-        elif (sight.detectable or 1) > BLIND_ABOVE:
-            blind.append(sight)
-    if small := [sight.metric for sight in blind if sight.metric in shares.too_small]:
+    for power in powers:
+        if power.flaw:
+            yield f"The gate on {power.metric} cannot pass against this baseline: {power.flaw}."
+        elif power.metric in shares.at_the_worst:
+            yield f"The gate on {power.metric} can detect nothing: it cannot get much worse."
+        elif (power.detectable or 1) > BLIND_ABOVE:
+            blind.append(power)
+    if small := [power.metric for power in blind if power.metric in shares.too_small]:
         yield f"Too small ever to fail, so require_gates will not accept it: {', '.join(small)}."
     if blind:
         needed = gate_units(BLIND_ABOVE, alpha=shares.each, tolerance=tolerance) or 0
-        short = [suites[s.metric.partition(".")[0]].roster for s in blind if s.n < needed]
+        short = [suites[s.metric.partition(".")[0]].info for s in blind if s.n < needed]
         remedy = f" It takes {needed:,} units or more: {more_units(short)}." if short else ""
         yield (
             f"A drop of {BLIND_ABOVE:.2f} would often go unseen in "
-            f"{', '.join(sight.metric for sight in blind)}.{remedy}"
+            f"{', '.join(power.metric for power in blind)}.{remedy}"
         )

@@ -21,11 +21,11 @@ def beaten(runs: Mapping[str, Run]) -> Beaten:
     records = {name: {record.case: record for record in run.records} for name, run in runs.items()}
     p_values: dict[tuple[str, str, str], float] = {}
     for name, other in permutations(runs, 2):
-        for roster in runs[name].manifest.suites:
-            goals = (goal_of(metric, roster) for metric in roster.metrics if metric.headline)
+        for info in runs[name].manifest.suites:
+            goals = (goal_of(metric, info) for metric in info.metrics if metric.headline)
             for goal in filter(None, goals):
-                own = filter(None, map(records[name].get, goal.cases(roster)))
-                pairs = pair(goal, roster, own, records[other])
+                own = filter(None, map(records[name].get, goal.cases(info)))
+                pairs = pair(goal, info, own, records[other])
                 if len(pairs.before):
                     p_values[goal.name, name, other] = drop_p_value(pairs.before, pairs.after)
     found: Beaten = {}
@@ -38,14 +38,14 @@ def beaten(runs: Mapping[str, Run]) -> Beaten:
 
 def own_gates(gates: Gates, manifest: Manifest) -> Gates:
     """Those on what a later variant ran. The first variant answers for all the others."""
-    own = {metric.name for roster in manifest.suites if roster.units for metric in roster.metrics}
+    own = {metric.name for info in manifest.suites if info.units for metric in info.metrics}
     picked = tuple(name for name in gates.settings.baseline_metrics if name in own)
     baseline = None
     if gates.baseline and (picked or not gates.settings.baseline_metrics):
         suites = {
-            roster.name: replace(old, headlines=tuple(n for n in old.headlines if n in own))
-            for roster in manifest.suites
-            if roster.units and (old := gates.baseline.suites.get(roster.name))
+            info.name: replace(old, headlines=tuple(n for n in old.headlines if n in own))
+            for info in manifest.suites
+            if info.units and (old := gates.baseline.suites.get(info.name))
         }
         baseline = replace(gates.baseline, suites=suites)
     thresholds = [threshold for threshold in gates.thresholds if threshold.metric in own]

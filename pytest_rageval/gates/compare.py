@@ -24,19 +24,19 @@ class Comparison:
     def baseline_figures(self, names: Sequence[str]) -> dict[str, Figure]:
         """The baseline's own figures, on all of its units, for the metrics that it has."""
         suites = self.baseline.suites
-        rosters = [
-            replace(suites[roster.name].roster, metrics=roster.metrics)
-            for roster in self.run.manifest.suites
-            if roster.name in suites
+        infos = [
+            replace(suites[info.name].info, metrics=info.metrics)
+            for info in self.run.manifest.suites
+            if info.name in suites
         ]
         figures: dict[str, Figure] = {}
-        for roster in rosters:
-            old = suites[roster.name]
+        for info in infos:
+            old = suites[info.name]
             manifest = replace(
                 self.run.manifest,
                 state="finished",
                 seed=old.origin.settings["seed"],
-                suites=[roster],
+                suites=[info],
             )
             estimator = Estimator(Run(manifest, list(old.records.values())))
             figures |= {name: estimator.figure(name) for name in names if name in estimator.metrics}

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from pytest_rageval.core.manifest import Roster
+from pytest_rageval.core.manifest import SuiteInfo
 from pytest_rageval.core.records import UNMEASURED, Record
 from pytest_rageval.core.text import counted, number, some_of
 from pytest_rageval.gates.baseline import SuiteBaseline
@@ -23,7 +23,7 @@ from pytest_rageval.gates.prepare import (
 from pytest_rageval.gates.regression import ALPHA, EARLY_ALPHA, Terms, change_evidence, level
 from pytest_rageval.gates.rule import Evidence, conclusion
 from pytest_rageval.gates.scored_alike import other_rules
-from pytest_rageval.gates.sight import Shares, more_units, share_out
+from pytest_rageval.gates.shares import Shares, more_units, share_out
 from pytest_rageval.gates.threshold import Threshold, partial_evidence, threshold_evidence
 from pytest_rageval.runs.estimates import Estimator
 from pytest_rageval.runs.folder import Run
@@ -91,9 +91,9 @@ class _Decider:
 
         suites = self._gates.baseline.suites
         compared = [
-            (roster, suites[roster.name])
-            for roster in self._run.manifest.suites
-            if roster.name in suites and roster.units
+            (info, suites[info.name])
+            for info in self._run.manifest.suites
+            if info.name in suites and info.units
         ]
         notes, warnings = what_changed(self._run.manifest, compared)
         if any(result.change and result.metric not in self._established for result in results):
@@ -123,8 +123,8 @@ class _Decider:
     def _share_out(self) -> Shares:
         tested = []
         for gate in () if self._unfit or self._sharded else self._regressions:
-            if gate.goal and gate.roster and gate.baseline:
-                pairs = self._pairs(gate.goal, gate.roster, gate.baseline)
+            if gate.goal and gate.info and gate.baseline:
+                pairs = self._pairs(gate.goal, gate.info, gate.baseline)
                 tested.append((gate.goal, pairs.before, pairs.after))
         return share_out(tested, self._settings.tolerance, stop_early=bool(self._gates.watched))
 
@@ -157,9 +157,9 @@ class _Decider:
             return _LEFT_TO_MERGE
         if gate.obstacle:
             return gate.obstacle
-        assert gate.goal and gate.roster and gate.baseline
-        goal, roster, old = gate.goal, gate.roster, gate.baseline
-        changes = None if gate.gap else self._item_changes[roster.name]
+        assert gate.goal and gate.info and gate.baseline
+        goal, info, old = gate.goal, gate.info, gate.baseline
+        changes = None if gate.gap else self._item_changes[info.name]
         if changes and changes.doubtful:
             if self._settings.changed_data == "refuse":
                 return Evidence("fail", f"{changes.doubtful} {CONSENT}")
@@ -170,24 +170,24 @@ class _Decider:
             return watch.evidence()
         if self._unfit:
             return self._unfit
-        overflows = sum(self._records[case].status in UNMEASURED for case in goal.cases(roster))
+        overflows = sum(self._records[case].status in UNMEASURED for case in goal.cases(info))
         if overflows and not gate.gap:
             return _overflowed(overflows)
-        pairs = self._pairs(goal, roster, old)
+        pairs = self._pairs(goal, info, old)
         if pairs.only_before or pairs.only_after:
             self._notes.append(_condition_note(gate.metric, pairs))
         if len(pairs.before):
-            gap = gate.gap or self._dropped_out(goal, roster, old)
-            return replace(self._tested(goal, roster, old), gap=gap or _shrunk(pairs))
+            gap = gate.gap or self._dropped_out(goal, info, old)
+            return replace(self._tested(goal, info, old), gap=gap or _shrunk(pairs))
         only_grown = changes and changes.harmless and not changes.doubtful
-        if gate.gap or only_grown or not goal.cases(old.roster):
+        if gate.gap or only_grown or not goal.cases(old.info):
             why = "No item counts in both this run and the baseline. Save a new baseline."
             return Evidence("not_run", gate.gap or why)
         return Evidence("fail", "It has no data: no unit counts in both this run and the baseline.")
 
-    def _dropped_out(self, goal: Goal, roster: Roster, old: SuiteBaseline) -> str | None:
+    def _dropped_out(self, goal: Goal, info: SuiteInfo, old: SuiteBaseline) -> str | None:
         """Such as a log's rows that lost their contexts, which may be the very regression."""
-        gone = {*goal.cases(old.roster)} - {*goal.cases(roster)}
+        gone = {*goal.cases(old.info)} - {*goal.cases(info)}
         ran = (self._records[case] for case in gone & self._records.keys())
         if same := sorted({record.unit for record in ran if partner(record, old.records)}):
             return (
@@ -196,19 +196,19 @@ class _Decider:
             )
         return None
 
-    def _tested(self, goal: Goal, roster: Roster, old: SuiteBaseline) -> Evidence:
-        tolerance, pairs = self._settings.tolerance, self._pairs(goal, roster, old)
+    def _tested(self, goal: Goal, info: SuiteInfo, old: SuiteBaseline) -> Evidence:
+        tolerance, pairs = self._settings.tolerance, self._pairs(goal, info, old)
         terms = Terms(self._shares.alpha(goal), tolerance, self._run.manifest.seed)
         found = change_evidence(goal, pairs, terms)
         change = found.change
         assert change
-        if stale := other_rules(roster, old.roster):
+        if stale := other_rules(info, old.info):
             self._warnings.append(stale)
             if found.verdict == "pass":
                 why = f"It cannot pass, as the scoring rules differ. {found.reason}"
                 found = replace(found, verdict="inconclusive", reason=why)
         if goal.direction * change.value > tolerance + ROUNDING:
-            self._warn_of_trade(goal, change, roster, old)
+            self._warn_of_trade(goal, change, info, old)
         if goal.name in self._shares.at_the_worst:
             why = (
                 f"This gate can detect nothing: the baseline, {number(change.before)}, is "
@@ -219,19 +219,19 @@ class _Decider:
             count = "" if change.units_needed else f" It takes about {needed:,} units."
             why = (
                 f"{found.reason} This gate is too small ever to fail, whatever the scores.{count} "
-                f"Leave it out of baseline_metrics, or {more_units([roster])} and save a new "
+                f"Leave it out of baseline_metrics, or {more_units([info])} and save a new "
                 "baseline."
             )
             return replace(found, reason=why, too_small=True)
         return found
 
     def _warn_of_trade(
-        self, goal: Goal, change: Change, roster: Roster, old: SuiteBaseline
+        self, goal: Goal, change: Change, info: SuiteInfo, old: SuiteBaseline
     ) -> None:
         """A suite has two headlines where one alone can be gamed, so a gain needs the other."""
         losses = []
-        for other in filter(None, (goal_of(m, roster) for m in roster.metrics if m.headline)):
-            pairs = self._pairs(other, roster, old)
+        for other in filter(None, (goal_of(m, info) for m in info.metrics if m.headline)):
+            pairs = self._pairs(other, info, old)
             loss = pairs.before.value() - pairs.after.value() if len(pairs.before) else 0.0
             if loss > self._settings.tolerance + ROUNDING:
                 losses.append(f"{other.name} got worse by {number(loss)}")
@@ -241,10 +241,10 @@ class _Decider:
                 f"improvement by itself: {some_of(losses)}."
             )
 
-    def _pairs(self, goal: Goal, roster: Roster, old: SuiteBaseline) -> Pairs:
+    def _pairs(self, goal: Goal, info: SuiteInfo, old: SuiteBaseline) -> Pairs:
         if goal.name not in self._paired:
-            own = (self._records[case] for case in goal.cases(roster))
-            self._paired[goal.name] = pair(goal, roster, own, old.records)
+            own = (self._records[case] for case in goal.cases(info))
+            self._paired[goal.name] = pair(goal, info, own, old.records)
         return self._paired[goal.name]
 
     def _method_note(self) -> str:

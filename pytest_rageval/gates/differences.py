@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from pytest_rageval.core.manifest import Manifest, Roster
+from pytest_rageval.core.manifest import Manifest, SuiteInfo
 from pytest_rageval.gates.baseline import SuiteBaseline
 from pytest_rageval.runs.origin import MOVES_SCORES, Origin, changed_keys, engine_of, origin_of
 
@@ -10,20 +10,20 @@ _SAME_OVER_SLOTS = ("batch-invariant", "exact")
 
 
 def what_changed(
-    manifest: Manifest, compared: Sequence[tuple[Roster, SuiteBaseline]]
+    manifest: Manifest, compared: Sequence[tuple[SuiteInfo, SuiteBaseline]]
 ) -> tuple[list[str], list[str]]:
     """Notes on what was changed on purpose, and warnings on what moves scores by itself."""
     now = origin_of(manifest)
     changes: list[str] = []
     engine: list[str] = []
     harmless = now.model.get("promise") in _SAME_OVER_SLOTS
-    for roster, old in compared:
+    for info, old in compared:
         changes += _origin_changes(old.origin, now)
-        if roster.prompt_hash != old.roster.prompt_hash:
-            changes.append(f"the prompts of {roster.name}")
+        if info.prompt_hash != old.info.prompt_hash:
+            changes.append(f"the prompts of {info.name}")
         # A key that is newer than the baseline was not changed by anyone.
-        known = {key: value for key, value in roster.options.items() if key in old.roster.options}
-        changes += changed_keys(old.roster.options, known, f"{roster.name}.")
+        known = {key: value for key, value in info.options.items() if key in old.info.options}
+        changes += changed_keys(old.info.options, known, f"{info.name}.")
         if old.origin.model and now.model:
             engine += changed_keys(engine_of(old.origin.model), engine_of(now.model))
             harmless &= old.origin.model.get("promise") in _SAME_OVER_SLOTS

@@ -12,7 +12,7 @@ from pytest_rageval.stats.paired import ROUNDING
 
 
 def own_values(goal: Goal, suite: SuiteBaseline) -> Contrast:
-    return pair(goal, suite.roster, suite.records.values(), suite.records).before
+    return pair(goal, suite.info, suite.records.values(), suite.records).before
 
 
 def with_best(
@@ -39,8 +39,8 @@ def _below_best(goal: Goal, new: SuiteBaseline, old: SuiteBaseline) -> float:
     if not len(before := own_values(goal, old)):
         return 0.0
     fallen = goal.direction * old.best[goal.name] - before.value() if goal.name in old.best else 0.0
-    rules = [(each.roster.scoring_version, each.roster.judging) for each in (old, new)]
-    pairs = pair(goal, new.roster, new.records.values(), matched_by_row(old, new.roster).records)
+    rules = [(each.info.scoring_version, each.info.judging) for each in (old, new)]
+    pairs = pair(goal, new.info, new.records.values(), matched_by_row(old, new.info).records)
     if rules[0] == rules[1] and len(pairs.before):
         fallen += pairs.before.value() - pairs.after.value()
     return fallen

@@ -5,7 +5,7 @@ from collections import deque
 from pytest_rageval.core.manifest import Manifest
 from pytest_rageval.core.records import Record, unit_of
 from pytest_rageval.gates.prepare import Gates, Regression
-from pytest_rageval.gates.regression import EARLY_ALPHA, Terms, Watch
+from pytest_rageval.gates.regression import EARLY_ALPHA, Terms, EarlyTest
 
 
 class EarlyStop:
@@ -17,7 +17,7 @@ class EarlyStop:
         self._queues = [_Queue(gate, terms) for gate in gates.watched]
 
     @property
-    def established(self) -> list[Watch]:
+    def established(self) -> list[EarlyTest]:
         return [queue.watch for queue in self._queues if queue.watch.established]
 
     def add(self, record: Record) -> bool:
@@ -34,20 +34,20 @@ class _Queue:
     """
 
     def __init__(self, gate: Regression, terms: Terms) -> None:
-        assert gate.goal and gate.roster and gate.baseline
-        self.watch = Watch(gate.goal, gate.baseline, terms)
-        cases = gate.goal.cases(gate.roster)
-        units: dict[str, list[str]] = {unit: [] for unit in gate.roster.units}
+        assert gate.goal and gate.info and gate.baseline
+        self.watch = EarlyTest(gate.goal, gate.baseline, terms)
+        cases = gate.goal.cases(gate.info)
+        units: dict[str, list[str]] = {unit: [] for unit in gate.info.units}
         for case in cases:
             units.setdefault(unit_of(case), []).append(case)
         self._waiting = deque(filter(None, units.values()))
-        self._owed = set(cases)
+        self._expected = set(cases)
         self._held: dict[str, Record] = {}
 
     def add(self, record: Record) -> None:
-        if record.case not in self._owed:
+        if record.case not in self._expected:
             return
-        self._owed.remove(record.case)
+        self._expected.remove(record.case)
         self._held[record.case] = record
-        while self._waiting and self._owed.isdisjoint(self._waiting[0]):
+        while self._waiting and self._expected.isdisjoint(self._waiting[0]):
             self.watch.add([self._held.pop(case) for case in self._waiting.popleft()])

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pytest_rageval.core.manifest import Cell, Roster
+from pytest_rageval.core.manifest import Cell, SuiteInfo
 from pytest_rageval.core.metrics import AnyMetric, Auroc, Difference, Metric, matches
 from pytest_rageval.core.records import UNMEASURED, Record
 from pytest_rageval.runs.estimates import contribution
@@ -32,32 +32,32 @@ class Goal:
     def worst(self) -> float:
         return -sum(sign < 0 for _, sign in self.terms)
 
-    def cells(self, roster: Roster) -> list[Cell]:
+    def cells(self, info: SuiteInfo) -> list[Cell]:
         return [
             cell
-            for cell in roster.cells
+            for cell in info.cells
             if any(matches(metric.where, cell.tags) for metric, _ in self.terms)
         ]
 
-    def cases(self, roster: Roster) -> list[str]:
-        return [case for cell in self.cells(roster) for case in cell.cases]
+    def cases(self, info: SuiteInfo) -> list[str]:
+        return [case for cell in self.cells(info) for case in cell.cases]
 
-    def deselected(self, roster: Roster) -> int:
-        return sum(cell.deselected for cell in self.cells(roster))
+    def deselected(self, info: SuiteInfo) -> int:
+        return sum(cell.deselected for cell in self.cells(info))
 
     def contrast(self, units: Sequence[Totals]) -> Contrast:
         table = np.array(units, dtype=float).reshape(len(units), 2, len(self.terms))
         return Contrast(table[:, 0], table[:, 1], np.array([float(s) for _, s in self.terms]))
 
 
-def goal_of(metric: AnyMetric, roster: Roster) -> Goal | None:
+def goal_of(metric: AnyMetric, info: SuiteInfo) -> Goal | None:
     """None for a metric that has no value per unit, or no better direction."""
     if isinstance(metric, Auroc) or metric.better is None:
         return None
     direction = 1 if metric.better == "higher" else -1
     if not isinstance(metric, Difference):
         return Goal(metric.name, direction, ((metric, direction),))
-    ratios = {other.name: other for other in roster.metrics if isinstance(other, Metric)}
+    ratios = {other.name: other for other in info.metrics if isinstance(other, Metric)}
     if metric.first not in ratios or metric.second not in ratios:
         return None
     terms = ((ratios[metric.first], direction), (ratios[metric.second], -direction))
@@ -109,11 +109,11 @@ def pair_unit(
 
 
 def pair(
-    goal: Goal, roster: Roster, records: Iterable[Record], baseline: Mapping[str, Record]
+    goal: Goal, info: SuiteInfo, records: Iterable[Record], baseline: Mapping[str, Record]
 ) -> Pairs:
     grouped = by_unit(records)
     before, after, only_before, only_after = [], [], [], []
-    for unit in roster.units:
+    for unit in info.units:
         own = grouped.get(unit, [])
         if totals := pair_unit(goal, own, baseline):
             before.append(totals[0])

@@ -1,11 +1,11 @@
-"""Which gates a run has, and what the roster alone tells about them."""
+"""Which gates a run has, and what the manifest alone tells about them."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 
 from pytest_rageval.core.errors import RagevalError, suggestion
-from pytest_rageval.core.manifest import Manifest, Roster, functions_in
+from pytest_rageval.core.manifest import Manifest, SuiteInfo, functions_in
 from pytest_rageval.core.metrics import AnyMetric
 from pytest_rageval.core.records import UNMEASURED, unit_of
 from pytest_rageval.core.settings import Settings
@@ -26,13 +26,13 @@ _UNPAIRABLE = "has no better direction, or no value per unit, so only a threshol
 
 @dataclass(frozen=True)
 class Regression:
-    """A gate against the baseline. Without an obstacle it has a goal, roster and baseline."""
+    """A gate against the baseline. Without an obstacle it has a goal, manifest and baseline."""
 
     metric: str
     obstacle: Evidence | None = None
     """What settles it without a test."""
     goal: Goal | None = None
-    roster: Roster | None = None
+    info: SuiteInfo | None = None
     baseline: SuiteBaseline | None = None
     gap: str | None = None
     """Why only a part of it can be tested."""
@@ -71,7 +71,7 @@ def prepare_gates(
         )
     declared = _declared(manifest)
     picked = settings.baseline_metrics if gates.baseline else ()
-    listed = {roster.name for roster in manifest.suites}
+    listed = {info.name for info in manifest.suites}
     for name in (*(threshold.metric for threshold in gates.thresholds), *picked):
         may_come = open_metrics and name.partition(".")[0] not in listed
         if not (name in declared or may_come or _not_collected(name, gates, manifest)):
@@ -97,11 +97,11 @@ def regressions(gates: Gates, manifest: Manifest) -> list[Regression]:
     settings = gates.settings
     # A suite that is in neither the baseline nor the selection has no gate to leave out.
     concerned = [
-        roster
-        for roster in manifest.suites
-        if roster.name in gates.baseline.suites or any(cell.cases for cell in roster.cells)
+        info
+        for info in manifest.suites
+        if info.name in gates.baseline.suites or any(cell.cases for cell in info.cells)
     ]
-    headlines = [m.name for roster in concerned for m in roster.metrics if m.headline]
+    headlines = [m.name for info in concerned for m in info.metrics if m.headline]
     headlines += [name for suite in gates.baseline.suites.values() for name in suite.headlines]
     names = list(dict.fromkeys(settings.baseline_metrics or headlines))
     if not names:
@@ -134,58 +134,58 @@ def _regression(name: str, gates: Gates, manifest: Manifest) -> Regression:
     if name not in declared:
         named = bool(gates.settings.baseline_metrics)
         return Regression(name, absent(name, gates, manifest, named=named))
-    metric, roster = declared[name]
-    if (goal := goal_of(metric, roster)) is None:
+    metric, info = declared[name]
+    if (goal := goal_of(metric, info)) is None:
         return Regression(name, Evidence("not_run", f"It {_UNPAIRABLE}."))
-    if not goal.cases(roster):
+    if not goal.cases(info):
         return Regression(name, NONE_SELECTED)
-    # Plain tests have no roster that could count the ones left out, but the baseline shows them.
-    lost = functions_in(set(_own_cases(name, gates)) - set(goal.cases(roster)))
+    # Plain tests have no manifest that could count the ones left out, but the baseline shows them.
+    lost = functions_in(set(_own_cases(name, gates)) - set(goal.cases(info)))
     tests = manifest.tests
-    partial = goal.deselected(roster) or any(
+    partial = goal.deselected(info) or any(
         tests.left_out(each) or (_filtered(manifest) and each not in tests.ran) for each in lost
     )
-    old = gates.baseline.suites.get(roster.name)
-    if old is None or not (goal.cases(old.roster) or _of_new_rows(goal, roster, old)):
+    old = gates.baseline.suites.get(info.name)
+    if old is None or not (goal.cases(old.info) or _of_new_rows(goal, info, old)):
         why = f"The baseline has none of its cases. {_RENEW}"
     elif flaw := baseline_flaw(goal, old):
         why = f"The baseline is partial: {flaw}. {_RENEW}"
     else:
-        return Regression(name, None, goal, roster, old, PARTIAL if partial else None)
+        return Regression(name, None, goal, info, old, PARTIAL if partial else None)
     return Regression(name, Evidence("not_run", PARTIAL) if partial else Evidence("fail", why))
 
 
-def _of_new_rows(goal: Goal, roster: Roster, old: SuiteBaseline) -> bool:
+def _of_new_rows(goal: Goal, info: SuiteInfo, old: SuiteBaseline) -> bool:
     """The first row of a kind, such as an unanswerable question, brings its metric with it."""
-    units = map(unit_of, goal.cases(roster))
-    return bool(roster.available) and old.roster.units.keys().isdisjoint(units)
+    units = map(unit_of, goal.cases(info))
+    return bool(info.available) and old.info.units.keys().isdisjoint(units)
 
 
 def _own_cases(name: str, gates: Gates) -> list[str]:
     """The baseline's cases of a metric that tests record."""
     group, _, measure = name.partition(".")
     old = gates.baseline.suites.get(group) if gates.baseline else None
-    cells = old.roster.cells if old and old.roster.from_tests else ()
+    cells = old.info.cells if old and old.info.from_tests else ()
     return [case for cell in cells if cell.tags == {"measure": measure} for case in cell.cases]
 
 
 def data_changes(gates: Sequence[Regression], manifest: Manifest) -> dict[str, ItemChanges]:
     """By suite, how the items behind its whole gates differ from the baseline's."""
     whole = [gate for gate in gates if not gate.gap]
-    suites = {g.roster.name: (g.roster, g.baseline) for g in whole if g.roster and g.baseline}
+    suites = {g.info.name: (g.info, g.baseline) for g in whole if g.info and g.baseline}
     return {
         name: item_changes(
-            roster, old, [g.goal for g in whole if g.goal and g.roster is roster], manifest
+            info, old, [g.goal for g in whole if g.goal and g.info is info], manifest
         )
-        for name, (roster, old) in suites.items()
+        for name, (info, old) in suites.items()
     }
 
 
 def baseline_flaw(goal: Goal, old: SuiteBaseline) -> str | None:
     """Why the baseline did not measure this metric whole."""
-    if left_out := goal.deselected(old.roster):
+    if left_out := goal.deselected(old.info):
         return f"{counted(left_out, 'case')} deselected or skipped"
-    if overflows := sum(old.records[case].status in UNMEASURED for case in goal.cases(old.roster)):
+    if overflows := sum(old.records[case].status in UNMEASURED for case in goal.cases(old.info)):
         return f"{counted(overflows, 'case')} overflowed"
     return None
 
@@ -205,23 +205,23 @@ def _baseline(
         )
     baseline = open_scored_alike(settings.baseline, manifest, settings, own_suites)
     suites = dict(baseline.suites)
-    for roster in manifest.suites:
-        if roster.name in suites:
-            suites[roster.name] = matched_by_row(suites[roster.name], roster)
+    for info in manifest.suites:
+        if info.name in suites:
+            suites[info.name] = matched_by_row(suites[info.name], info)
     return replace(baseline, suites=suites)
 
 
-def _declared(manifest: Manifest) -> dict[str, tuple[AnyMetric, Roster]]:
+def _declared(manifest: Manifest) -> dict[str, tuple[AnyMetric, SuiteInfo]]:
     return {
-        metric.name: (metric, roster) for roster in manifest.suites for metric in roster.metrics
+        metric.name: (metric, info) for info in manifest.suites for metric in info.metrics
     }
 
 
 def _not_collected(name: str, gates: Gates, manifest: Manifest) -> bool:
     """Whether the name belongs to a suite that exists, but not in this run."""
     suite, dot, _ = name.partition(".")
-    listed = {roster.name for roster in manifest.suites}
-    if not dot or any(roster.name == suite and not roster.from_tests for roster in manifest.suites):
+    listed = {info.name for info in manifest.suites}
+    if not dot or any(info.name == suite and not info.from_tests for info in manifest.suites):
         return False
     # Plain tests name their metrics only when they run, so one that is left out can hide any.
     hidden = _filtered(manifest) or bool(manifest.tests.unheard())

@@ -73,10 +73,10 @@ def change_evidence(goal: Goal, pairs: Pairs, terms: Terms) -> Evidence:
             why += " The change is too close to the tolerance for more units to settle it."
         else:
             why += f" About {needed:,} units would settle it."
-    return Evidence(verdict, f"{why} {_sight(change, drops)}", change)
+    return Evidence(verdict, f"{why} {_power_text(change, drops)}", change)
 
 
-class Watch:
+class EarlyTest:
     """The anytime-valid test of one gate, fed whole units in running order.
 
     It bets on a drop beyond the tolerance, so that a run is never cut short for a smaller one.
@@ -91,7 +91,7 @@ class Watch:
         self._drops: list[float] = []
         self._weights: list[float] = []
         # Units weigh as in the metric, on a scale that the baseline alone fixes.
-        units = by_unit(self._baseline[case] for case in goal.cases(baseline.roster)).values()
+        units = by_unit(self._baseline[case] for case in goal.cases(baseline.info)).values()
         own = (pair_unit(goal, unit, self._baseline) for unit in units)
         self._largest = max((sum(totals[0][1]) for totals in own if totals), default=1.0)
 
@@ -155,7 +155,7 @@ def _change(
     )
 
 
-def _sight(change: Change, drops: np.ndarray) -> str:
+def _power_text(change: Change, drops: np.ndarray) -> str:
     worse, better = int((drops > 0).sum()), int((drops < 0).sum())
     units = counted(change.n, "unit")
     if worse or better:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from pytest_rageval.core.errors import RagevalError
-from pytest_rageval.core.manifest import Manifest, Roster
+from pytest_rageval.core.manifest import Manifest, SuiteInfo
 from pytest_rageval.core.settings import Settings
 from pytest_rageval.gates.baseline import Baseline, baseline_of
 from pytest_rageval.gates.baseline_file import open_baseline
@@ -24,9 +24,9 @@ def open_scored_alike(
     path: Path, manifest: Manifest, settings: Settings, own_suites: Mapping[str, str] | None
 ) -> Baseline:
     """A run folder is scored again. Refuses a baseline that is left judged otherwise."""
-    now = {roster.name: roster for roster in manifest.suites if roster.units}
+    now = {info.name: info for info in manifest.suites if info.units}
 
-    def wanted(old: Roster, suite: type[Suite]) -> bool:
+    def wanted(old: SuiteInfo, suite: type[Suite]) -> bool:
         new = now.get(old.name)
         if new is None or new.scoring_version != suite.scoring_version:
             return False  # A stored run may have older rules than today's.
@@ -42,9 +42,9 @@ def open_scored_alike(
     else:
         baseline = open_baseline(path)
     for name, old in baseline.suites.items():
-        if name in now and old.roster.judging != now[name].judging:
+        if name in now and old.info.judging != now[name].judging:
             changes = changed_keys(
-                old.roster.judging or {}, now[name].judging or {}, "the judge's "
+                old.info.judging or {}, now[name].judging or {}, "the judge's "
             )
             remedy = f"Use the same judge. {_RENEW}"
             if path.is_dir() and manifest.judge and not settings.judge:
@@ -56,7 +56,7 @@ def open_scored_alike(
     return baseline
 
 
-def other_rules(new: Roster, old: Roster) -> str | None:
+def other_rules(new: SuiteInfo, old: SuiteInfo) -> str | None:
     """Why a gate can fail but not pass: kinder rules would hide a regression."""
     if new.scoring_version == old.scoring_version:
         return None
@@ -65,5 +65,5 @@ def other_rules(new: Roster, old: Roster) -> str | None:
     return f"The baseline was scored by older rules, which could hide a drop. {_RENEW}"
 
 
-def _scoring(roster: Roster) -> object:
-    return roster.scoring_version, roster.judging
+def _scoring(info: SuiteInfo) -> object:
+    return info.scoring_version, info.judging

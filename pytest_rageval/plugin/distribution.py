@@ -1,4 +1,4 @@
-"""Hooks of the xdist controller. It collects nothing, so workers send it their agenda."""
+"""Hooks of the xdist controller. It collects nothing, so workers send it their plan."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from pytest_rageval.plugin.scheduler import BatchScheduler, Switch
 
 if TYPE_CHECKING:
     from pytest_rageval.plugin.reporting import Reporting
-    from pytest_rageval.running.agenda import Agenda
+    from pytest_rageval.running.plan import RunPlan
 
 # Each machine has its own paths and hardware; every other setting must agree.
 _LOCAL_KEYS = frozenset(
@@ -43,7 +43,7 @@ class Distribution:
         self._specs: Sequence[Any] = ()
         self._channels: list[Any] = []
         self._messages: dict[str, tuple[str, str]] = {}
-        self._first: Mapping[str, Agenda] | None = None
+        self._first: Mapping[str, RunPlan] | None = None
         self._without_evals = False
         self._reporting: Reporting | None = None
         self._while_evals_run = ExitStack()
@@ -78,16 +78,16 @@ class Distribution:
         if kind == "none" and self._first is None:
             self._without_evals = True
             return
-        from pytest_rageval.running.agenda import agendas_from_text
+        from pytest_rageval.running.plan import plans_from_text
 
-        agendas = agendas_from_text(text) if kind == "agenda" else None
-        if agendas is None or self._without_evals:
+        plans = plans_from_text(text) if kind == "plan" else None
+        if plans is None or self._without_evals:
             raise options.usage_error(
                 "Only some workers found evals. Install pytest-rageval and the evals on each."
             )
         if self._first is None:
-            self._start(agendas)
-        elif differing := _difference(self._first, agendas):
+            self._start(plans)
+        elif differing := _difference(self._first, plans):
             raise options.usage_error(
                 f"The worker {node.gateway.id} differs from the others in its {differing}. "
                 "Give every machine the same model, data and settings."
@@ -103,20 +103,20 @@ class Distribution:
             if self._reporting:
                 self._reporting.finish()
 
-    def _start(self, agendas: Mapping[str, Agenda]) -> None:
+    def _start(self, plans: Mapping[str, RunPlan]) -> None:
         from pytest_rageval.plugin.reporting import Reporting
-        from pytest_rageval.running.agenda import joined
+        from pytest_rageval.running.plan import joined
 
         if self._config.getoption("dist") == "each":
             raise options.usage_error("--dist each would record every case twice. Leave it out.")
         with options.usage_errors():
-            reporting = Reporting(self._session, options.settings_of(self._config), agendas)
-        self._first, self._reporting = agendas, reporting
+            reporting = Reporting(self._session, options.settings_of(self._config), plans)
+        self._first, self._reporting = plans, reporting
         self._while_evals_run.enter_context(interrupted_by_sigterm())
         auto = self._config.stash.get(options.AUTO_WORKERS, False)
-        agenda = joined(agendas)
+        plan = joined(plans)
         scheduler = BatchScheduler(
-            self._config, len(self._specs), agenda, agenda.workers if auto else len(self._specs)
+            self._config, len(self._specs), plan, plan.workers if auto else len(self._specs)
         )
         self._switch.to(scheduler)
         reporting.stop = scheduler.stop
@@ -128,11 +128,11 @@ def _machine(spec: Any) -> str:
     return "localhost" if host in _THIS_MACHINE else host
 
 
-def _difference(first: Mapping[str, Agenda], other: Mapping[str, Agenda]) -> str | None:
+def _difference(first: Mapping[str, RunPlan], other: Mapping[str, RunPlan]) -> str | None:
     from pytest_rageval.core.manifest import identity
 
-    def aspects(agenda: Agenda) -> dict[str, Any]:
-        manifest = agenda.manifest
+    def aspects(plan: RunPlan) -> dict[str, Any]:
+        manifest = plan.manifest
         return {
             "release of pytest-rageval": manifest.version,
             "model": identity(manifest.model),

@@ -21,8 +21,8 @@ from pytest_rageval.plugin.endings import interrupted_by_sigterm, worker_loop
 from pytest_rageval.plugin.fixture import Outbox, Rageval
 from pytest_rageval.plugin.reporting import Reporting
 from pytest_rageval.plugin.selection import Selection, pipeline_of
-from pytest_rageval.running.agenda import Agenda, agendas_to_text
-from pytest_rageval.running.bench import Bench
+from pytest_rageval.running.plan import RunPlan, plans_to_text
+from pytest_rageval.running.backend import Backend
 from pytest_rageval.running.sample import Entry
 from pytest_rageval.running.scoring import Scored
 from pytest_rageval.runs.serial import record_line
@@ -35,19 +35,19 @@ class Executor:
         self._config = config
         self._worker: dict[str, Any] | None = getattr(config, "workerinput", None)
         self._workers = self._worker.get("rageval_peers", 1) if self._worker else 1
-        self._benches: dict[str, Bench] = {}
-        self._bench_of: dict[pytest.Item, Bench] = {}
-        self._bench: Bench | None = None
+        self._backends: dict[str, Backend] = {}
+        self._backend_of: dict[pytest.Item, Backend] = {}
+        self._backend: Backend | None = None
         self.selection = Selection(config)
 
     def fixture_for(self, request: pytest.FixtureRequest) -> Rageval:
-        bench = self._bench_of.get(request.node) or self._bench
-        bench = bench or self._benches.setdefault("", Bench(self.selection.settings, self._open))
-        if self._bench and self._bench is not bench:
-            self._bench.runner.close()  # Candidates take turns on the card.
-        self._bench = bench
+        backend = self._backend_of.get(request.node) or self._backend
+        backend = backend or self._backends.setdefault("", Backend(self.selection.settings, self._open))
+        if self._backend and self._backend is not backend:
+            self._backend.runner.close()  # Candidates take turns on the card.
+        self._backend = backend
         outbox = request.node.stash[_OUTBOX] = Outbox()
-        return Rageval(request, self.selection, bench.runner, bench.pipelines, outbox)
+        return Rageval(request, self.selection, backend.runner, backend.pipelines, outbox)
 
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
         self.selection.count_collected()
@@ -58,15 +58,15 @@ class Executor:
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         self.selection.restore_order(session.items)
-        # A worker sends its agenda ahead of xdist's list of tests.
+        # A worker sends its plan ahead of xdist's list of tests.
         if self._worker is None or "rageval_channel" not in self._worker:
             return
         if self._config.option.setuponly:
             return
         try:
-            if not (agendas := self._agendas(session)):
+            if not (plans := self._plans(session)):
                 return
-            message = ("agenda", agendas_to_text(agendas))
+            message = ("plan", plans_to_text(plans))
         except RagevalError as error:
             message = ("error", json.dumps(str(error)))
         self._worker["rageval_channel"].send(message)
@@ -80,12 +80,12 @@ class Executor:
         if aborted or self._config.pluginmanager.has_plugin("dsession"):
             return (yield)
         with options.usage_errors():
-            agendas = self._agendas(session)
-            reporting = Reporting(session, self.selection.settings, agendas) if agendas else None
+            plans = self._plans(session)
+            reporting = Reporting(session, self.selection.settings, plans) if plans else None
         if reporting is None:
             return (yield)
-        for bench in self._benches.values():
-            bench.runner.on_reply = reporting.progress.answered
+        for backend in self._backends.values():
+            backend.runner.on_reply = reporting.progress.answered
         # The collected tests outlive the run, so the garbage collector need not scan them again.
         gc.freeze()
         self._config.add_cleanup(gc.unfreeze)
@@ -93,8 +93,8 @@ class Executor:
             with interrupted_by_sigterm():
                 return (yield)
         except KeyboardInterrupt:
-            for name, bench in self._benches.items():
-                for record in bench.runner.finished_but_unreported():
+            for name, backend in self._backends.items():
+                for record in backend.runner.finished_but_unreported():
                     reporting.reporters[name].salvage(record)
             raise
         finally:
@@ -113,13 +113,13 @@ class Executor:
                 _disarm(report)
             if report.when == "teardown":
                 del item.stash[_OUTBOX]
-            if self._bench and self._bench.runner.fatal:
+            if self._backend and self._backend.runner.fatal:
                 item.session.shouldfail = "rageval: the model cannot run"
         return report
 
     def pytest_unconfigure(self) -> None:
-        for bench in self._benches.values():
-            bench.close()
+        for backend in self._backends.values():
+            backend.close()
 
     def _attach(self, report: pytest.TestReport, outbox: Outbox) -> None:
         """One string, as xdist silently drops a report that it cannot serialise."""
@@ -127,7 +127,7 @@ class Executor:
         header: dict[str, Any] = {}
         if outbox.metrics:
             header["metrics"] = [metric_to_json(metric) for metric in outbox.metrics]
-        if self._bench and (news := self._bench.news_of_models()):
+        if self._backend and (news := self._backend.news_of_models()):
             header["models"] = news
         lines = [json.dumps(header)]
         for index, result in enumerate(results):
@@ -155,47 +155,47 @@ class Executor:
         elif any(result.missed for result in results):
             vars(report)["rageval_mark"] = "missed"
 
-    def _agendas(self, session: pytest.Session) -> dict[str, Agenda]:
+    def _plans(self, session: pytest.Session) -> dict[str, RunPlan]:
         """By candidate. Empty when no case will run and no one asked for a result."""
         self.selection.check()
         groups = self.selection.candidates(session.items)
-        agendas: dict[str, Agenda] = {}
+        plans: dict[str, RunPlan] = {}
         for candidate, items in groups.items():
-            first_batch = sum(len(agenda.batches) for agenda in agendas.values())
+            first_batch = sum(len(plan.batches) for plan in plans.values())
             follows = candidate != next(each for each in groups if each.model == candidate.model)
-            agenda = self.selection.agenda(candidate, items, session.items, first_batch, follows)
-            wanted = agenda.owed or agenda.plain or options.demands_a_run(self._config)
+            plan = self.selection.plan(candidate, items, session.items, first_batch, follows)
+            wanted = plan.expected or plan.plain or options.demands_a_run(self._config)
             if not wanted or self._config.option.collectonly or self._config.option.setuponly:
                 return {}
-            self._check_gates(agenda)
+            self._check_gates(plan)
             settings = self.selection.settings_for(candidate)
-            bench = self._benches[candidate.name] = Bench(
+            backend = self._backends[candidate.name] = Backend(
                 settings, self._open, timed=len(groups) > 1
             )
-            self._bench_of |= dict.fromkeys(items, bench)
-            agendas[candidate.name] = self._prepared(agenda, bench, items)
-        self._bench = next(iter(self._benches.values()))
-        return agendas
+            self._backend_of |= dict.fromkeys(items, backend)
+            plans[candidate.name] = self._prepared(plan, backend, items)
+        self._backend = next(iter(self._backends.values()))
+        return plans
 
-    def _prepared(self, agenda: Agenda, bench: Bench, items: list[pytest.Item]) -> Agenda:
+    def _prepared(self, plan: RunPlan, backend: Backend, items: list[pytest.Item]) -> RunPlan:
         batches: dict[int, list[Entry]] = {}
         pipelines = {}
         for item in items:
-            if (owed := agenda.owed.get(item.nodeid)) and (entry := self.selection.entry_of(item)):
+            if (expected := plan.expected.get(item.nodeid)) and (entry := self.selection.entry_of(item)):
                 if pipeline := pipeline_of(item):
                     pipelines[entry.suite] = pipeline
                 elif entry.case.needs_model:
-                    batches.setdefault(owed.batch, []).append(entry)
-        agenda = bench.prepare(agenda, batches, pipelines, self.selection.suites)
-        return replace(agenda, workers=self._workers)
+                    batches.setdefault(expected.batch, []).append(entry)
+        plan = backend.prepare(plan, batches, pipelines, self.selection.suites)
+        return replace(plan, workers=self._workers)
 
-    def _check_gates(self, agenda: Agenda) -> None:
+    def _check_gates(self, plan: RunPlan) -> None:
         """Finds what it cheaply can before a model is downloaded. A worker cannot see the
         baseline, and a judged one cannot be checked until the judge is known."""
         settings = self.selection.settings
         if settings.baseline and (self._worker or settings.judge or settings.baseline.is_dir()):
             settings = replace(settings, baseline=None, from_flags=frozenset())
-        prepare_gates(settings, agenda.manifest, agenda.open_metrics)
+        prepare_gates(settings, plan.manifest, plan.open_metrics)
 
     def _open(self, settings: Settings) -> Model:
         with uncaptured(self._config):

@@ -16,40 +16,40 @@ from pytest_rageval.gates.candidates import own_gates
 from pytest_rageval.gates.decide import decide_gates
 from pytest_rageval.gates.early_stop import EarlyStop
 from pytest_rageval.gates.prepare import Gates
-from pytest_rageval.running.agenda import Agenda
+from pytest_rageval.running.plan import RunPlan
 from pytest_rageval.runs.folder import Run, RunWriter
-from pytest_rageval.runs.ledger import Ending, Ledger
+from pytest_rageval.runs.tracker import Ending, RunTracker
 from pytest_rageval.runs.results import Summary
 from pytest_rageval.runs.serial import record_from_json, record_line
 
 
 class Reporter:
     def __init__(
-        self, agenda: Agenda, gates: Gates, folder: Path, stop: Callable[[str], None]
+        self, plan: RunPlan, gates: Gates, folder: Path, stop: Callable[[str], None]
     ) -> None:
         self._gates, self._settings, self._stop = gates, gates.settings, stop
-        self._own_suites, self._follows = agenda.own_suites, agenda.follows
-        self._ledger = Ledger(agenda)
-        self._writer = RunWriter(folder, agenda.manifest)
-        self._early = EarlyStop(gates, agenda.manifest) if self._settings.stop_early else None
+        self._own_suites, self._follows = plan.own_suites, plan.follows
+        self._tracker = RunTracker(plan)
+        self._writer = RunWriter(folder, plan.manifest)
+        self._early = EarlyStop(gates, plan.manifest) if self._settings.stop_early else None
         self._stopped_early = False
-        self.evals = [*agenda.owed, *agenda.plain]
+        self.evals = [*plan.expected, *plan.plain]
         self.failure: str | None = None
         self.run: Run | None = None
         self.summary: Summary | None = None
 
     def salvage(self, record: Record) -> None:
-        if not self._ledger.has(record.case):
+        if not self._tracker.has(record.case):
             self._add(record)
 
     def finish(self, failed_tests: int) -> None:
-        state: State = "finished" if self._ledger.all_reached else "interrupted"
+        state: State = "finished" if self._tracker.all_reached else "interrupted"
         state = "stopped_early" if self._stopped_early else state
-        manifest = self._ledger.manifest(state, failed_tests)
+        manifest = self._tracker.manifest(state, failed_tests)
         self._writer.close()
         try:
             self._writer.write_manifest(manifest)
-            self._report(Run(manifest, self._ledger.records, self._writer.folder))
+            self._report(Run(manifest, self._tracker.records, self._writer.folder))
         except RagevalError as error:
             self.failure = self.failure or str(error)
         except Exception as error:
@@ -66,15 +66,15 @@ class Reporter:
             for line in lines:
                 record = record_from_json(json.loads(line), exchanges=False)
                 if not (abandoned and record.status == "error") and not (
-                    repeated and self._ledger.has(record.case)
+                    repeated and self._tracker.has(record.case)
                 ):
                     self._add(record, line)
         if abandoned:
             return
         if report.passed:
             if report.when == "call":
-                self._ledger.note_passed(report.nodeid)
-        elif substitute := self._ledger.note_not_passed(report.nodeid, *_ending(report)):
+                self._tracker.note_passed(report.nodeid)
+        elif substitute := self._tracker.note_not_passed(report.nodeid, *_ending(report)):
             self._add(substitute)
 
     def _report(self, run: Run) -> None:
@@ -85,16 +85,16 @@ class Reporter:
         summary = summarise(run, decide_gates(gates, run), self._own_suites, self._settings.root)
         self.run, self.summary = (
             run,
-            replace(summary, problems=[*summary.problems, *self._ledger.problems]),
+            replace(summary, problems=[*summary.problems, *self._tracker.problems]),
         )
         write_reports(self._writer.folder, self.summary, self._settings.baseline)
         append_step_summary(self.summary)
 
     def _read_header(self, header: dict[str, Any], nodeid: str) -> None:
         for role, model in header.get("models", {}).items():
-            self._ledger.note_model(role, model)
+            self._tracker.note_model(role, model)
         for metric in header.get("metrics", ()):
-            self._ledger.note_metric(metric_from_json(metric), nodeid)
+            self._tracker.note_metric(metric_from_json(metric), nodeid)
 
     def _add(self, record: Record, line: str | None = None) -> None:
         try:
@@ -103,7 +103,7 @@ class Reporter:
             self.failure = str(error)
             self._stop("rageval: the run folder cannot be written")
             return
-        self._ledger.add(record)
+        self._tracker.add(record)
         if self._early and not self._stopped_early and self._early.add(record):
             self._stopped_early = True
             self._stop("rageval: stopped early, as a regression is confirmed")

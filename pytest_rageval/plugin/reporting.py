@@ -20,7 +20,7 @@ from pytest_rageval.plugin.capture import write_line
 from pytest_rageval.plugin.endings import remember_as_failed
 from pytest_rageval.plugin.reporter import Reporter
 from pytest_rageval.reports.terminal import summary_lines, summary_title, terminal_width
-from pytest_rageval.running.agenda import Agenda, joined
+from pytest_rageval.running.plan import RunPlan, joined
 from pytest_rageval.running.progress import Progress
 from pytest_rageval.runs.folder import clear_run_folder, new_run_folder
 from pytest_rageval.runs.results import Summary
@@ -30,37 +30,37 @@ _MARKS = {"missed": ("m", "MISS"), "overflowed": ("o", "OVERFLOW")}
 
 class Reporting:
     def __init__(
-        self, session: pytest.Session, settings: Settings, agendas: Mapping[str, Agenda]
+        self, session: pytest.Session, settings: Settings, plans: Mapping[str, RunPlan]
     ) -> None:
         self._session, self._sharded = session, bool(settings.shard)
-        self._several = len(agendas) > 1
+        self._several = len(plans) > 1
         self._comparison: Summary | None = None
         self.stop: Callable[[str], None] = self._stop_session
         config = session.config
         if self._several:
             settings = replace(settings, stop_early=False)  # One would stop them all.
         out = settings.out
-        places = {name: folder_name(name) * self._several for name in agendas}
+        places = {name: folder_name(name) * self._several for name in plans}
         gates = {
             name: prepare_gates(
                 replace(settings, out=out and out / places[name]),
-                agenda.manifest,
-                agenda.open_metrics,
-                agenda.own_suites,
+                plan.manifest,
+                plan.open_metrics,
+                plan.own_suites,
             )
-            for name, agenda in agendas.items()
+            for name, plan in plans.items()
         }
         self._folder = config.invocation_params.dir / out if out else new_run_folder(settings.root)
         clear_run_folder(self._folder)
         self.reporters = {
             name: Reporter(
-                agenda, gates[name], self._folder / places[name], lambda reason: self.stop(reason)
+                plan, gates[name], self._folder / places[name], lambda reason: self.stop(reason)
             )
-            for name, agenda in agendas.items()
+            for name, plan in plans.items()
         }
         self._reporter_of = {id_: each for each in self.reporters.values() for id_ in each.evals}
         self._first = next(iter(self.reporters.values()))
-        self.progress = Progress(joined(agendas), partial(write_line, config))
+        self.progress = Progress(joined(plans), partial(write_line, config))
         config.pluginmanager.register(self, "rageval-reporter")
 
     def finish(self) -> None:

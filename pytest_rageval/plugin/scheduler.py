@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 if TYPE_CHECKING:
-    from pytest_rageval.running.agenda import Agenda
+    from pytest_rageval.running.plan import RunPlan
 
 
 class Switch:
@@ -32,9 +32,9 @@ class Switch:
 
 
 class BatchScheduler:
-    def __init__(self, config: pytest.Config, nodes: int, agenda: Agenda, model_nodes: int) -> None:
+    def __init__(self, config: pytest.Config, nodes: int, plan: RunPlan, model_nodes: int) -> None:
         self._config = config
-        self._agenda = agenda
+        self._plan = plan
         self._expected_nodes = nodes
         self._most_model_nodes = model_nodes
         self._model_nodes: set[Any] = set()
@@ -144,9 +144,9 @@ class BatchScheduler:
             node.send_runtest_some(list(batch))
 
     def _cut(self, collection: Sequence[str], groups: Sequence[str | None] | None) -> None:
-        """Evals go by the agenda's batches; other tests as --dist would group them."""
-        self._evals.extend(self._agenda.batches)
-        self._eval_indices = {index for batch in self._agenda.batches for index in batch}
+        """Evals go by the plan's batches; other tests as --dist would group them."""
+        self._evals.extend(self._plan.batches)
+        self._eval_indices = {index for batch in self._plan.batches for index in batch}
         dist = self._config.getoption("dist")
         together: dict[str, list[int]] = {}
         for index, nodeid in enumerate(collection):
@@ -154,7 +154,7 @@ class BatchScheduler:
                 key = _scope(dist, nodeid, groups[index] if groups else None)
                 together.setdefault(key, []).append(index)
         for indices in together.values():
-            asks_model = any(collection[index] in self._agenda.plain for index in indices)
+            asks_model = any(collection[index] in self._plan.plain for index in indices)
             (self._evals if asks_model else self._others).append(indices)
             self._eval_indices.update(indices if asks_model else ())
 

@@ -1,4 +1,4 @@
-"""Collection: parametrizes marked tests, and turns the final selection into an agenda."""
+"""Collection: parametrizes marked tests, and turns the final selection into a plan."""
 
 import re
 from collections import Counter, defaultdict
@@ -30,9 +30,9 @@ from pytest_rageval.plugin.candidates import (
     tag_plain_tests,
 )
 from pytest_rageval.plugin.capture import uncaptured
-from pytest_rageval.running.agenda import Agenda, in_batches, owed_by
+from pytest_rageval.running.plan import RunPlan, in_batches, expected_record
 from pytest_rageval.running.revision import revision
-from pytest_rageval.running.sample import Entry, Sample, draw_sample, roster_of
+from pytest_rageval.running.sample import Entry, Sample, draw_sample, suite_info
 from pytest_rageval.suites import registry
 from pytest_rageval.suites.base import Suite
 
@@ -182,15 +182,15 @@ class Selection:
             if name in registry.reserved():
                 registry.find(name, settings.root)(settings)
 
-    def agenda(
+    def plan(
         self,
         candidate: Candidate,
         items: Sequence[pytest.Item],
         collection: Sequence[pytest.Item],
         first_batch: int,
         follows: bool,
-    ) -> Agenda:
-        """The agenda for one candidate's evals, without its models."""
+    ) -> RunPlan:
+        """The plan for one candidate's evals, without its models."""
         selected: dict[Entry, pytest.Item] = {}
         for item in items:
             if entry := self.entry_of(item):
@@ -226,7 +226,7 @@ class Selection:
             ],
             suites=[
                 replace(
-                    roster_of(sample, selected, [_PIPELINE_NOTE] * (sample.suite in piped)),
+                    suite_info(sample, selected, [_PIPELINE_NOTE] * (sample.suite in piped)),
                     own_suite=":" in spec,
                 )
                 for spec, sample in self._samples.items()
@@ -234,12 +234,12 @@ class Selection:
         )
         batches = in_batches(selected)
         index = {item: number for number, item in enumerate(collection)}
-        owed = {
-            selected[entry].nodeid: owed_by(entry, number, function_of(selected[entry]))
+        expected = {
+            selected[entry].nodeid: expected_record(entry, number, function_of(selected[entry]))
             for number, batch in enumerate(batches, first_batch)
             for entry in batch
         }
-        running = Counter([*plain.values(), *(each.function for each in owed.values())])
+        running = Counter([*plain.values(), *(each.function for each in expected.values())])
         own = {candidate_of(item, self.entry_of(item)) for item in items}
         own |= set() if follows else {Candidate(candidate.model)}
         collected = sum((n for each, n in self._collected.items() if each in own), Counter[str]())
@@ -249,9 +249,9 @@ class Selection:
             plain=sorted({*self._plain, *skipped}),
             uncollected=self._config.stash.get(options.UNCOLLECTED, []),
         )
-        return Agenda(
+        return RunPlan(
             replace(manifest, tests=tests),
-            owed=owed,
+            expected=expected,
             batches=[[index[selected[entry]] for entry in batch] for batch in batches],
             plain=plain,
             open_metrics=bool(plain) or self._plain_elsewhere or follows,
@@ -315,7 +315,7 @@ def _is_plain(item: pytest.Item) -> bool:
 
 
 def _is_skipped(item: pytest.Item) -> bool:
-    """Skips that are certain now. The ledger learns of the others when they happen."""
+    """Skips that are certain now. The tracker learns of the others when they happen."""
     for mark in item.iter_markers():
         if mark.name == "skip":
             return True

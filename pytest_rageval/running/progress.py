@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable
 from time import monotonic
 
-from pytest_rageval.running.agenda import Agenda
+from pytest_rageval.running.plan import RunPlan
 
 _SECONDS_BETWEEN_LINES = 30
 
@@ -12,13 +12,13 @@ _SECONDS_BETWEEN_LINES = 30
 class Progress:
     """Counts work by batch, since a batch's first case waits for much of the batch."""
 
-    def __init__(self, agenda: Agenda, write: Callable[[str], None]) -> None:
+    def __init__(self, plan: RunPlan, write: Callable[[str], None]) -> None:
         self._write = write
-        self._batch_of = {nodeid: owed.batch for nodeid, owed in agenda.owed.items()}
+        self._batch_of = {nodeid: expected.batch for nodeid, expected in plan.expected.items()}
         self._unreported = Counter(self._batch_of.values())
         self._cost: Counter[int] = Counter()
-        for owed in agenda.owed.values():
-            self._cost[owed.batch] += owed.cost
+        for expected in plan.expected.values():
+            self._cost[expected.batch] += expected.cost
         self._cases = len(self._batch_of)
         self._shares: dict[int, float] = {}
         self._left = float(self._cost.total())

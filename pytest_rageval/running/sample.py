@@ -9,7 +9,7 @@ from itertools import islice
 from typing import Any
 
 from pytest_rageval.core.errors import RagevalError
-from pytest_rageval.core.manifest import Cell, Roster, identity
+from pytest_rageval.core.manifest import Cell, SuiteInfo, identity
 from pytest_rageval.core.metrics import AnyMetric, Difference, Metric
 from pytest_rageval.core.records import Record, Status, Tag
 from pytest_rageval.core.seeding import digest
@@ -87,7 +87,7 @@ def draw_sample(suite: Suite) -> Sample:
     return Sample(suite, data, units, entries, len(groups[1]) == suite.limit)
 
 
-def roster_of(sample: Sample, selected: Collection[Entry], notes: Sequence[str]) -> Roster:
+def suite_info(sample: Sample, selected: Collection[Entry], notes: Sequence[str]) -> SuiteInfo:
     suite = sample.suite
     chosen: dict[_TagsKey, list[str]] = {
         _tags_key(case): [] for unit in sample.units for case in unit.cases
@@ -103,7 +103,7 @@ def roster_of(sample: Sample, selected: Collection[Entry], notes: Sequence[str])
     cells = [Cell(dict(key), cases, left_out[key]) for key, cases in chosen.items()]
     items, sampled = sample.data.items if sample.data else (), {unit.id for unit in sample.units}
     ids = (getattr(item, "id", None) for item in items)
-    roster = Roster(
+    info = SuiteInfo(
         name=suite.name,
         source=sample.data.name if sample.data else "generated",
         data_hash=digest([(unit.id, unit.content) for unit in sample.units]),
@@ -120,24 +120,24 @@ def roster_of(sample: Sample, selected: Collection[Entry], notes: Sequence[str])
         spare=[id_ for id_ in ids if isinstance(id_, str) and id_ not in sampled],
         rows={unit.id: unit.row for unit in sample.units if unit.row and unit.id in units},
     )
-    return scored_by(roster, suite)
+    return scored_by(info, suite)
 
 
-def scored_by(roster: Roster, suite: Suite) -> Roster:
-    """The roster with the suite's metrics and the version of its rules."""
-    metrics = list(suite.metrics([cell.tags for cell in roster.cells]))
+def scored_by(info: SuiteInfo, suite: Suite) -> SuiteInfo:
+    """The manifest with the suite's metrics and the version of its rules."""
+    metrics = list(suite.metrics([cell.tags for cell in info.cells]))
     _check_metrics(suite, metrics)
-    return replace(roster, metrics=metrics, scoring_version=suite.scoring_version)
+    return replace(info, metrics=metrics, scoring_version=suite.scoring_version)
 
 
-def judged_by(roster: Roster, suite: Suite, roles: Roles) -> Roster:
-    """The roster with its judge, which is opened only if the suite will ask it."""
+def judged_by(info: SuiteInfo, suite: Suite, roles: Roles) -> SuiteInfo:
+    """The manifest with its judge, which is opened only if the suite will ask it."""
     judging = None
-    if suite.settings.judge and roster.units:
-        judging = suite.judging([cell.tags for cell in roster.cells])
+    if suite.settings.judge and info.units:
+        judging = suite.judging([cell.tags for cell in info.cells])
     if judging is not None:
         judging = json.loads(json.dumps({"model": identity(roles.info("judge")), **judging}))
-    return replace(roster, judging=judging)
+    return replace(info, judging=judging)
 
 
 def _tags_key(case: Case) -> _TagsKey:

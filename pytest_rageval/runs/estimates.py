@@ -26,7 +26,7 @@ Totals = dict[str, tuple[float, float]]
 
 @dataclass
 class _Group:
-    """A cell of the roster, with the records that arrived for it."""
+    """A cell of the manifest, with the records that arrived for it."""
 
     tags: Mapping[str, Tag]
     measured: list[Record] = field(default_factory=list)
@@ -70,19 +70,19 @@ class Estimator:
 
     def __init__(self, run: Run) -> None:
         self._seed = run.manifest.seed
-        self._rosters = {roster.name: roster for roster in run.manifest.suites}
+        self._infos = {info.name: info for info in run.manifest.suites}
         self._spared = run.manifest.state == "stopped_early"
         self.metrics: dict[str, AnyMetric] = {
-            metric.name: metric for roster in run.manifest.suites for metric in roster.metrics
+            metric.name: metric for info in run.manifest.suites for metric in info.metrics
         }
         self.missing: list[str] = []
         """Ids of the selected cases that left no record."""
         self._groups: dict[str, list[_Group]] = defaultdict(list)
         by_case = {record.case: record for record in run.records}
-        for roster in run.manifest.suites:
-            for cell in roster.cells:
+        for info in run.manifest.suites:
+            for cell in info.cells:
                 group = _Group(cell.tags, deselected=cell.deselected)
-                # In the roster's order, so that sums do not depend on which worker was first.
+                # In the manifest's order, so that sums do not depend on which worker was first.
                 for case in cell.cases:
                     record = by_case.get(case)
                     if record is None:
@@ -92,7 +92,7 @@ class Estimator:
                         group.unmeasured[record.status] += 1
                     else:
                         group.measured.append(record)
-                self._groups[roster.name].append(group)
+                self._groups[info.name].append(group)
 
     def records(self, metric: Metric) -> list[Record]:
         """The measured records that match, whether or not they have the metric's value."""
@@ -103,7 +103,7 @@ class Estimator:
         if isinstance(metric, Difference):
             return [cell for part in self.parts(metric) for cell in self.cells(part)]
         sides = [metric.where] if isinstance(metric, Metric) else [metric.positive, metric.negative]
-        cells = self._rosters[metric.suite].cells
+        cells = self._infos[metric.suite].cells
         return [cell for cell in cells if any(matches(side, cell.tags) for side in sides)]
 
     def parts(self, difference: Difference) -> tuple[Metric, Metric]:

@@ -20,8 +20,8 @@ class PastRun:
 
     def basis(self, metric: str) -> str:
         """Differs between two runs whose figures rest on other items, rules or judges."""
-        roster = next(r for r in self.manifest.suites if metric.startswith(f"{r.name}."))
-        return digest(roster.data_hash, roster.scoring_version, roster.judging)
+        info = next(r for r in self.manifest.suites if metric.startswith(f"{r.name}."))
+        return digest(info.data_hash, info.scoring_version, info.judging)
 
 
 def run_folders(places: Iterable[Path]) -> list[Path]:

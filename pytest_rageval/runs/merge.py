@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from pytest_rageval.core.errors import RagevalError
-from pytest_rageval.core.manifest import Cell, Manifest, Roster, Tests, identity
+from pytest_rageval.core.manifest import Cell, Manifest, SuiteInfo, Tests, identity
 from pytest_rageval.core.records import unit_of
 from pytest_rageval.core.settings import GATE_KEYS
 from pytest_rageval.core.text import counted, some_of
@@ -38,8 +38,8 @@ def open_shards(folders: Sequence[Path]) -> list[Run]:
         _check_whole(shard)
         if found := next(_differences(with_model.manifest, shard.manifest), None):
             raise _mismatch(with_model, shard, found)
-    owed = Counter(case for shard in shards for case in _listed(shard.manifest))
-    if doubled := [case for case, times in owed.items() if times > 1]:
+    expected = Counter(case for shard in shards for case in _listed(shard.manifest))
+    if doubled := [case for case, times in expected.items() if times > 1]:
         raise RagevalError(f"More than one shard ran {some_of(doubled)}. Run the shards again.")
     if not any(shard.records for shard in shards):
         raise RagevalError("No shard ran a case. Check the paths, -k and -m that they were given.")
@@ -57,10 +57,10 @@ def failed_shards(shards: Sequence[Run]) -> list[str]:
 
 def merged_manifest(shards: Sequence[Run]) -> Manifest:
     manifests = [shard.manifest for shard in shards]
-    rosters: dict[str, list[Roster]] = {}
+    infos: dict[str, list[SuiteInfo]] = {}
     for manifest in manifests:
-        for roster in manifest.suites:
-            rosters.setdefault(roster.name, []).append(roster)
+        for info in manifest.suites:
+            infos.setdefault(info.name, []).append(info)
     tests = _merged_tests([manifest.tests for manifest in manifests])
     used = [m for m in manifests if m.model and not m.unused_model]
     unused = None if used else next(filter(None, (m.unused_model for m in manifests)), None)
@@ -72,7 +72,7 @@ def merged_manifest(shards: Sequence[Run]) -> Manifest:
         judge=_merged_model([manifest.judge for manifest in manifests if manifest.judge]),
         settings={**manifests[0].settings, "shard": None, "stop_early": False},
         selection={**manifests[0].selection, "shard": None},
-        suites=[_merged_roster(parts, tests) for parts in rosters.values()],
+        suites=[_merged_info(parts, tests) for parts in infos.values()],
         tests=tests,
     )
 
@@ -89,7 +89,7 @@ def _name(shard: Run) -> str:
 
 
 def _listed(manifest: Manifest) -> Iterator[str]:
-    return (case for roster in manifest.suites for cell in roster.cells for case in cell.cases)
+    return (case for info in manifest.suites for cell in info.cells for case in cell.cases)
 
 
 def _check_whole(shard: Run) -> None:
@@ -109,7 +109,7 @@ def _mismatch(one: Run, other: Run, what: str) -> RagevalError:
 
 def _differences(one: Manifest, other: Manifest) -> Iterator[str]:
     # A shard that was dealt none of a suite's units opened no judge for it.
-    idle = {roster.name for roster in (*one.suites, *other.suites) if not roster.units}
+    idle = {info.name for info in (*one.suites, *other.suites) if not info.units}
 
     def facts(manifest: Manifest) -> dict[str, Any]:
         found = {
@@ -123,14 +123,14 @@ def _differences(one: Manifest, other: Manifest) -> Iterator[str]:
         if one.model and other.model and not (one.unused_model or other.unused_model):
             found["the model"] = identity(manifest.model)
         # Only the shards that ran plain tests list their metrics.
-        rosters = [roster for roster in manifest.suites if not roster.from_tests]
-        found["the suites"] = sorted(roster.name for roster in rosters)
-        for roster in rosters:
-            found[f"the data of {roster.name}"] = roster.data_hash
-            found[f"the prompts of {roster.name}"] = roster.prompt_hash
-            found[f"the options of {roster.name}"] = roster.options
-            judging = None if roster.name in idle else roster.judging
-            found[f"the scoring of {roster.name}"] = [roster.scoring_version, judging]
+        infos = [info for info in manifest.suites if not info.from_tests]
+        found["the suites"] = sorted(info.name for info in infos)
+        for info in infos:
+            found[f"the data of {info.name}"] = info.data_hash
+            found[f"the prompts of {info.name}"] = info.prompt_hash
+            found[f"the options of {info.name}"] = info.options
+            judging = None if info.name in idle else info.judging
+            found[f"the scoring of {info.name}"] = [info.scoring_version, judging]
         return found
 
     return (f"they differ in {text}" for text in changed_keys(facts(one), facts(other)))
@@ -161,7 +161,7 @@ def _merged_tests(parts: Sequence[Tests]) -> Tests:
     )
 
 
-def _merged_roster(parts: Sequence[Roster], tests: Tests) -> Roster:
+def _merged_info(parts: Sequence[SuiteInfo], tests: Tests) -> SuiteInfo:
     cells: dict[str, list[Cell]] = {}
     for part in parts:
         for cell in part.cells:

@@ -11,7 +11,7 @@ import msgspec
 from pytest_rageval.core.config import stored_settings
 from pytest_rageval.core.errors import RagevalError
 from pytest_rageval.core.exchange import exchange_json, first_failure, reply_from_json
-from pytest_rageval.core.manifest import Manifest, Roster
+from pytest_rageval.core.manifest import Manifest, SuiteInfo
 from pytest_rageval.core.records import Record
 from pytest_rageval.core.settings import Settings
 from pytest_rageval.models.estimate import EstimatingTokenizer
@@ -43,7 +43,7 @@ class Rescoring:
         run: Run,
         settings: Settings,
         own_suites: Mapping[str, str] | None = None,
-        wanted: Callable[[Roster, type[Suite]], bool] = lambda roster, suite: True,
+        wanted: Callable[[SuiteInfo, type[Suite]], bool] = lambda info, suite: True,
     ) -> None:
         """`own_suites` gives MODULE:CLASS by name; a stored run never names code to import."""
         assert run.folder
@@ -54,20 +54,20 @@ class Rescoring:
         self.notes: list[str] = []
         unset: dict[str, Any] = dict.fromkeys(("limit", "long_context_limit", "lengths", "shard"))
         settings = replace(settings, **unset | stored_settings(run.manifest.settings, _ITEM_KEYS))
-        rosters = []
-        for roster in run.manifest.suites:
-            if any(cell.cases for cell in roster.cells):
-                spec = (own_suites or {}).get(roster.name, roster.name)
-                if why := self._prepare(roster, spec, settings):
-                    self.notes.append(f"The stored scores of {roster.name} are kept: {why}.")
-            suite = self._suites.get(roster.name)
-            rosters.append(
-                judged_by(scored_by(roster, suite), suite, self._roles) if suite else roster
+        infos = []
+        for info in run.manifest.suites:
+            if any(cell.cases for cell in info.cells):
+                spec = (own_suites or {}).get(info.name, info.name)
+                if why := self._prepare(info, spec, settings):
+                    self.notes.append(f"The stored scores of {info.name} are kept: {why}.")
+            suite = self._suites.get(info.name)
+            infos.append(
+                judged_by(scored_by(info, suite), suite, self._roles) if suite else info
             )
-        self.manifest: Manifest = replace(run.manifest, suites=rosters)
+        self.manifest: Manifest = replace(run.manifest, suites=infos)
         if "judge" in self._roles.opened:
             self.manifest = replace(self.manifest, judge=self._roles.info("judge"))
-        elif not any(roster.judging for roster in rosters):
+        elif not any(info.judging for info in infos):
             self.manifest = replace(self.manifest, judge={})
 
     def records(self) -> Iterator[Record]:
@@ -82,27 +82,27 @@ class Rescoring:
         finally:
             self._roles.close()
 
-    def _prepare(self, roster: Roster, spec: str, settings: Settings) -> str | None:
+    def _prepare(self, info: SuiteInfo, spec: str, settings: Settings) -> str | None:
         """Finds every answered case's key, or says why the suite cannot be scored again."""
-        if roster.from_tests:
+        if info.from_tests:
             return "your tests gave them"
-        if ":" not in spec and (roster.own_suite or spec not in registry.registered()):
+        if ":" not in spec and (info.own_suite or spec not in registry.registered()):
             return "its class is not registered or named with --suite"
         kind = registry.find(spec, settings.root)
         if not issubclass(kind, Suite) or kind.AnswerKey is None:
             return "the suite declares no AnswerKey"
-        if not self._wanted(roster, kind):
+        if not self._wanted(info, kind):
             return None
         known = {field.name for field in fields(kind.Options)}
         options = {
-            k: value for k, value in roster.options.items() if k in known and value is not None
+            k: value for k, value in info.options.items() if k in known and value is not None
         }
         suite = kind(
-            replace(settings, suite_options={**settings.suite_options, roster.name: options})
+            replace(settings, suite_options={**settings.suite_options, info.name: options})
         )
         keys, lacking = {}, []
         try:
-            for record in filter(_answered, read_records(self._folder, suite=roster.name)):
+            for record in filter(_answered, read_records(self._folder, suite=info.name)):
                 if record.answer_key is None:
                     lacking.append(record)
                 else:
@@ -111,7 +111,7 @@ class Rescoring:
                 keys |= _keys_from_data(suite, lacking)
         except (RagevalError, LookupError, TypeError, ValueError):
             return "the run holds too little to score its replies. Run the evals again"
-        self._suites[roster.name] = suite
+        self._suites[info.name] = suite
         self._keys |= keys
         return None
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from pytest_rageval.core.findings import Findings, Grid
-from pytest_rageval.core.manifest import Roster, identity
+from pytest_rageval.core.manifest import SuiteInfo, identity
 from pytest_rageval.core.metrics import Figure, Metric
 from pytest_rageval.core.records import GARBLED, Record
 from pytest_rageval.core.text import counted, some_of
@@ -38,18 +38,18 @@ def summarise(
     by_suite: dict[str, list[Record]] = defaultdict(list)
     for record in sorted(run.records, key=lambda record: record.case):
         by_suite[record.suite].append(record)
-    rosters = {roster.name: roster for roster in run.manifest.suites}
-    foreign = {name for name, roster in rosters.items() if roster.from_tests or roster.own_suite}
+    infos = {info.name: info for info in run.manifest.suites}
+    foreign = {name for name, info in infos.items() if info.from_tests or info.own_suite}
     specs = {name: name for name in registry.registered().keys() - foreign} | dict(own_suites or {})
     sections = [
         _section(
             name,
-            rosters.get(name),
+            infos.get(name),
             by_suite[name],
             figures,
             registry.find(specs[name], root) if name in specs else None,
         )
-        for name in dict.fromkeys([*rosters, *sorted(by_suite)])
+        for name in dict.fromkeys([*infos, *sorted(by_suite)])
         if by_suite[name]
     ]
     label_figures, checked = label_checks(run, root)
@@ -192,7 +192,7 @@ def _partial(
         reasons.append(ending)
     elif missing:
         reasons.append(f"{counted(len(missing), 'record')} missing")
-    left_out = sum(cell.deselected for roster in run.manifest.suites for cell in roster.cells)
+    left_out = sum(cell.deselected for info in run.manifest.suites for cell in info.cells)
     # Selecting whole cells, as `-k distractor` does, leaves every printed figure whole.
     if left_out and any(figure.selected and figure.partial for figure in figures.values()):
         reasons.append(f"{counted(left_out, 'case')} deselected or skipped")
@@ -205,7 +205,7 @@ def _partial(
 
 def _section(
     name: str,
-    roster: Roster | None,
+    info: SuiteInfo | None,
     records: Sequence[Record],
     figures: Mapping[str, Figure],
     suite: type[Evaluation] | None,
@@ -214,7 +214,7 @@ def _section(
     found = suite.findings(records, own) if suite else Findings()
     blocks = [_selected(b, figures) if isinstance(b, Grid) else b for b in found.blocks]
     statuses = Counter(record.status for record in records)
-    warnings = [*(roster.warnings if roster else ()), *found.warnings]
+    warnings = [*(info.warnings if info else ()), *found.warnings]
     if overflows := [record for record in records if record.status == "overflow"]:
         warnings.append(
             f"{counted(len(overflows), 'case')} of {name} overflowed and left the figures. "
@@ -234,16 +234,16 @@ def _section(
         units += f" and {len(free):,} that need no model"
     return Section(
         suite=name,
-        source=", ".join(filter(None, [roster.source if roster else "", units])),
+        source=", ".join(filter(None, [info.source if info else "", units])),
         rows=[
             m.name
-            for m in (roster.metrics if roster else ())
+            for m in (info.metrics if info else ())
             if m.shown and figures[m.name].selected
         ],
         statuses=dict(sorted(statuses.items())),
         findings=Findings(
             blocks=[block for block in blocks if not isinstance(block, Grid) or block.rows],
-            notes=[*(roster.notes if roster else ()), *found.notes],
+            notes=[*(info.notes if info else ()), *found.notes],
             warnings=warnings,
         ),
     )

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from pytest_rageval.cli import main
-from pytest_rageval.core.manifest import Cell, Manifest, Roster
+from pytest_rageval.core.manifest import Cell, Manifest, SuiteInfo
 from pytest_rageval.core.metrics import Auroc, Difference, Metric
 from pytest_rageval.core.records import Record
 from pytest_rageval.core.settings import Settings
@@ -50,7 +50,7 @@ class Lab:
     def __init__(self, path, capsys):
         self.path, self._capsys, self._saved = path, capsys, 0
 
-    def run(self, suite="s", deselected=None, roster=None, manifest=None, **sides):
+    def run(self, suite="s", deselected=None, info=None, manifest=None, **sides):
         """Each keyword is a slice with a value per unit. `misled` is better lower."""
         count = max(map(len, sides.values()))
         records = [
@@ -68,8 +68,8 @@ class Lab:
             for side in sides
         ]
         units = {record.unit: record.content for record in records}
-        made = Roster(suite, "test", "data", "p", {}, _metrics(suite, sides), cells, units)
-        whole = Manifest("1", "", "finished", MODEL, 0, {}, {}, [replace(made, **(roster or {}))])
+        made = SuiteInfo(suite, "test", "data", "p", {}, _metrics(suite, sides), cells, units)
+        whole = Manifest("1", "", "finished", MODEL, 0, {}, {}, [replace(made, **(info or {}))])
         return Run(replace(whole, **(manifest or {})), records)
 
     def save(self, run):

@@ -50,7 +50,7 @@ def test_new_units_hide_no_drop_in_the_common_ones(lab):
 
 
 def read_anew(lab, scores, changed, version=2):
-    run = lab.run(clean=scores, roster={"items_version": version}, manifest={"version": "2"})
+    run = lab.run(clean=scores, info={"items_version": version}, manifest={"version": "2"})
     units = run.manifest.suites[0].units
     for record in run.records[:changed]:
         vars(record)["content"] = units[record.unit] = "corrected"
@@ -91,7 +91,7 @@ def test_harder_new_items_are_no_drift(lab):
 
 @pytest.mark.parametrize(("limited", "remedy"), [(True, "--rageval-limit"), (False, "questions")])
 def test_the_limit_is_blamed_only_where_it_cut_the_data(lab, limited, remedy):
-    _, text = lab.cli("baseline", lab.save(lab.run(clean=[1] * 20, roster={"limited": limited})))
+    _, text = lab.cli("baseline", lab.save(lab.run(clean=[1] * 20, info={"limited": limited})))
     assert (remedy in text, "limit" in text.rpartition("!")[2]) == (True, limited)
 
 

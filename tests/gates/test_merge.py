@@ -6,10 +6,10 @@ import pytest
 from pytest_rageval.runs.folder import Run, open_run, read_records
 
 
-def shard(lab, number, total=2, values=(1, 1), roster=None, **manifest):
+def shard(lab, number, total=2, values=(1, 1), info=None, **manifest):
     """A shard with units of its own."""
     manifest = {"selection": {"shard": [number, total]}, **manifest}
-    run = lab.run(clean=list(values) * total, roster=roster, manifest=manifest)
+    run = lab.run(clean=list(values) * total, info=info, manifest=manifest)
     records, (whole,) = run.records[number - 1 :: total], run.manifest.suites
     part = replace(
         whole,
@@ -44,9 +44,9 @@ def test_shards_in_any_order_join_into_the_serial_plan(lab):
         ({"settings": {"temperature": 0.5}}, "temperature"),
         ({"settings": {"gate": ["s.clean.rate>=1"]}}, "gate"),
         ({"selection": {"shard": [2, 2], "keyword": "gold"}}, "keyword"),
-        ({"roster": {"data_hash": "other"}}, "the data of s"),
-        ({"roster": {"prompt_hash": "other"}}, "the prompts of s"),
-        ({"roster": {"options": {"passages": 5}}}, "the options of s"),
+        ({"info": {"data_hash": "other"}}, "the data of s"),
+        ({"info": {"prompt_hash": "other"}}, "the prompts of s"),
+        ({"info": {"options": {"passages": 5}}}, "the options of s"),
         ({"version": "2"}, "pytest-rageval"),
     ],
 )

@@ -57,7 +57,7 @@ def test_an_empty_selection_passes_nothing_and_is_no_baseline(lab):
 
 
 def test_a_baseline_with_nothing_to_gate_fails(lab):
-    run = lab.run(clean=[1], roster={"metrics": []})
+    run = lab.run(clean=[1], info={"metrics": []})
     assert lab.verdicts(run, run) == ["fail"]
 
 

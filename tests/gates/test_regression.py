@@ -117,10 +117,10 @@ def test_a_changed_model_and_prompt_are_listed_and_a_changed_engine_warns(lab):
     model = {"name": "small", "kind": "gguf", "hash": "bb", "engine": {"slots": 1, "device": "gpu"}}
     after = lab.run(
         clean=[1],
-        roster={"prompt_hash": "new", "options": {"passages": 5}},
+        info={"prompt_hash": "new", "options": {"passages": 5}},
         manifest={"model": model, "settings": {"temperature": 0.7}},
     )
-    report = lab.report(after, lab.run(clean=[1], roster={"options": {"passages": 3}}))
+    report = lab.report(after, lab.run(clean=[1], info={"options": {"passages": 3}}))
     for words in ("from big to small", "prompts of s", "s.passages from 3 to 5", "temperature"):
         assert words in report.notes[0]
     assert "slots from 4 to 1; device from cpu to gpu" in report.warnings[0]
@@ -138,10 +138,10 @@ def test_other_slots_warn_and_say_whether_they_matter(lab, promise, words):
 
 
 def with_other_content(run, unit):
-    roster = run.manifest.suites[0]
-    roster = replace(roster, units={**roster.units, unit: "edited"})
+    info = run.manifest.suites[0]
+    info = replace(info, units={**info.units, unit: "edited"})
     records = [replace(r, content="edited") if r.unit == unit else r for r in run.records]
-    return Run(replace(run.manifest, suites=[roster]), records)
+    return Run(replace(run.manifest, suites=[info]), records)
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ from dataclasses import replace
 import pytest
 
 from pytest_rageval.core.errors import RagevalError
-from pytest_rageval.core.manifest import Cell, Manifest, Roster
+from pytest_rageval.core.manifest import Cell, Manifest, SuiteInfo
 from pytest_rageval.core.metrics import Auroc, Difference, Metric
 from pytest_rageval.core.records import Record
 from pytest_rageval.reports.wording import number
@@ -35,8 +35,8 @@ RECORDS = [
 
 def run_of(records):
     cells = [Cell({"arm": arm}, [f"s/{unit}/{arm}" for unit in range(3)]) for arm in "ab"]
-    roster = Roster("s", "test", "d", "p", {}, METRICS, cells, dict.fromkeys("012", "c"))
-    return Run(Manifest("0", "now", "finished", {}, 0, {}, {}, [roster]), records)
+    info = SuiteInfo("s", "test", "d", "p", {}, METRICS, cells, dict.fromkeys("012", "c"))
+    return Run(Manifest("0", "now", "finished", {}, 0, {}, {}, [info]), records)
 
 
 def test_each_kind_of_metric():

@@ -10,7 +10,7 @@ from pytest_rageval.core.findings import Findings, Grid
 from pytest_rageval.core.metrics import Figure
 from pytest_rageval.core.text import counted
 from pytest_rageval.runs.folder import Run
-from pytest_rageval.runs.labels.sample import LEAST_LABELS, Specimen, specimens
+from pytest_rageval.runs.labels.sample import LEAST_LABELS, LabelItem, label_items
 from pytest_rageval.runs.labels.store import Labels, project_labels, run_labels
 from pytest_rageval.stats.corrected import corrected_rate, kappa
 from pytest_rageval.stats.intervals import Interval, ratio_interval
@@ -25,7 +25,7 @@ def label_checks(run: Run, root: Path) -> tuple[dict[str, Figure], dict[str, Fin
     notes: dict[str, list[str]] = {}
     own, sizes = run_labels(run.folder) if run.folder else ({}, {})
     labels = own | project_labels(root) if run.folder else {}
-    for name, every in specimens(run).items() if labels else ():
+    for name, every in label_items(run).items() if labels else ():
         suite, _, aspect = name.partition(".")
         if checked := _check(every, labels, sizes.get(name, 0), run.manifest.seed):
             intervals, note = checked
@@ -43,7 +43,7 @@ def label_checks(run: Run, root: Path) -> tuple[dict[str, Figure], dict[str, Fin
 
 
 def _check(
-    every: Sequence[Specimen], labels: Labels, drawn: int, seed: int
+    every: Sequence[LabelItem], labels: Labels, drawn: int, seed: int
 ) -> tuple[dict[str, Interval | None], str] | None:
     # Labels that were carried over or picked are no random set: replies that changed lack them.
     sample = every[: max(drawn, LEAST_LABELS)]

@@ -20,7 +20,7 @@ LEAST_LABELS = 50
 
 
 @dataclass(frozen=True)
-class Specimen:
+class LabelItem:
     """One aspect of one reply."""
 
     record: Record
@@ -39,15 +39,15 @@ class Specimen:
         return self.record.values[self.aspect]
 
 
-def specimens(run: Run) -> dict[str, list[Specimen]]:
+def label_items(run: Run) -> dict[str, list[LabelItem]]:
     """By SUITE.ASPECT. The order knows nothing of replies, verdicts or labels."""
     assert run.folder
-    found: dict[str, list[Specimen]] = {}
+    found: dict[str, list[LabelItem]] = {}
     for record in read_records(run.folder):
         for aspect in ASPECTS:
             if record.values.get(aspect) in (0, 1) and record.exchanges and record.question:
-                specimen = Specimen(record, aspect, _shown(record, aspect))
-                found.setdefault(f"{record.suite}.{aspect}", []).append(specimen)
+                item = LabelItem(record, aspect, _shown(record, aspect))
+                found.setdefault(f"{record.suite}.{aspect}", []).append(item)
     return {
         name: seeded_order(each, lambda one: f"label {one.record.case}", run.manifest.seed)
         for name, each in sorted(found.items())

@@ -7,7 +7,7 @@ from pathlib import Path
 from pytest_rageval.core.errors import RagevalError
 from pytest_rageval.core.text import counted, spreadsheet_text
 from pytest_rageval.files import iter_rows
-from pytest_rageval.runs.labels.sample import ASPECTS, Specimen
+from pytest_rageval.runs.labels.sample import ASPECTS, LabelItem
 from pytest_rageval.runs.labels.store import Labels
 
 _COLUMNS = ("key", "case", "check", "question", "reference", "passages", "answer", "label")
@@ -16,7 +16,7 @@ _WORDS = dict.fromkeys(("y", "yes", "true", "1", "1.0"), True) | dict.fromkeys(
 )
 
 
-def write_sheet(path: Path, sample: Iterable[Specimen]) -> None:
+def write_sheet(path: Path, sample: Iterable[LabelItem]) -> None:
     try:
         # With the mark, spreadsheets know the encoding.
         with path.open("x", encoding="utf-8-sig", errors="backslashreplace", newline="") as file:
@@ -30,12 +30,12 @@ def write_sheet(path: Path, sample: Iterable[Specimen]) -> None:
 
 
 def read_sheet(
-    path: Path, specimens: Mapping[str, Sequence[Specimen]], encoding: str | None
+    path: Path, label_items: Mapping[str, Sequence[LabelItem]], encoding: str | None
 ) -> tuple[Labels, list[str]]:
     """Rows have `key` and `label`, or else `case` or `id` and a column for each aspect. Also
     gives the place of each label that fits no verdict of the run."""
     named: dict[tuple[str, str], set[str]] = {}
-    for one in (one for each in specimens.values() for one in each):
+    for one in (one for each in label_items.values() for one in each):
         key, record = one.key, one.record
         for name in ((key, "label"), (record.case, one.aspect), (record.unit, one.aspect)):
             named.setdefault(name, set()).add(key)

@@ -13,7 +13,7 @@ PROJECT_FILE = "rageval-labels.json"
 _FORMAT = 1
 
 Labels = dict[str, bool]
-"""By a specimen's key."""
+"""By a label item's key."""
 
 
 class _Stored(msgspec.Struct):

@@ -17,8 +17,8 @@ _BATCH_TOKENS = 12_000
 _USUAL_TOKENS = 200
 
 
-class Owed(NamedTuple):
-    """The record that a test owes: enough to write it if its worker dies."""
+class ExpectedRecord(NamedTuple):
+    """The record that a test must leave: enough to write it if its worker dies."""
 
     case: str
     suite: str
@@ -32,9 +32,9 @@ class Owed(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Agenda:
+class RunPlan:
     manifest: Manifest
-    owed: Mapping[str, Owed]
+    expected: Mapping[str, ExpectedRecord]
     """By node id."""
     batches: Sequence[Sequence[int]]
     """Indices into the collection."""
@@ -52,10 +52,10 @@ class Agenda:
     """What answers in its place, if the manifest's model may turn out never to be asked."""
 
 
-def owed_by(entry: Entry, batch: int, function: str) -> Owed:
+def expected_record(entry: Entry, batch: int, function: str) -> ExpectedRecord:
     case, unit = entry.case, entry.unit
     cost = (case.length or _USUAL_TOKENS) if case.needs_model else 0
-    return Owed(entry.id, entry.suite.name, unit.id, unit.content, case.tags, batch, cost, function)
+    return ExpectedRecord(entry.id, entry.suite.name, unit.id, unit.content, case.tags, batch, cost, function)
 
 
 def in_batches(entries: Iterable[Entry]) -> list[list[Entry]]:
@@ -80,27 +80,27 @@ def in_batches(entries: Iterable[Entry]) -> list[list[Entry]]:
     return batches
 
 
-def joined(agendas: Mapping[str, Agenda]) -> Agenda:
+def joined(plans: Mapping[str, RunPlan]) -> RunPlan:
     """The work of all candidates, for scheduling and progress."""
-    every = list(agendas.values())
+    every = list(plans.values())
     return replace(
         every[0],
-        owed={nodeid: owed for agenda in every for nodeid, owed in agenda.owed.items()},
-        batches=[batch for agenda in every for batch in agenda.batches],
-        plain={nodeid: name for agenda in every for nodeid, name in agenda.plain.items()},
-        workers=min(agenda.workers for agenda in every),
+        expected={nodeid: expected for plan in every for nodeid, expected in plan.expected.items()},
+        batches=[batch for plan in every for batch in plan.batches],
+        plain={nodeid: name for plan in every for nodeid, name in plan.plain.items()},
+        workers=min(plan.workers for plan in every),
     )
 
 
-def agendas_to_text(agendas: Mapping[str, Agenda]) -> str:
+def plans_to_text(plans: Mapping[str, RunPlan]) -> str:
     return json.dumps(
-        {n: {**vars(a), "manifest": manifest_to_json(a.manifest)} for n, a in agendas.items()}
+        {n: {**vars(a), "manifest": manifest_to_json(a.manifest)} for n, a in plans.items()}
     )
 
 
-def agendas_from_text(text: str) -> dict[str, Agenda]:
-    agendas = json.loads(text)
-    for data in agendas.values():
+def plans_from_text(text: str) -> dict[str, RunPlan]:
+    plans = json.loads(text)
+    for data in plans.values():
         data["manifest"] = manifest_from_json(data["manifest"])
-        data["owed"] = {nodeid: Owed(*fields) for nodeid, fields in data["owed"].items()}
-    return {name: Agenda(**data) for name, data in agendas.items()}
+        data["expected"] = {nodeid: ExpectedRecord(*fields) for nodeid, fields in data["expected"].items()}
+    return {name: RunPlan(**data) for name, data in plans.items()}

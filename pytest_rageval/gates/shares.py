@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from pytest_rageval.core.manifest import Roster
+from pytest_rageval.core.manifest import SuiteInfo
 from pytest_rageval.gates.pairing import Goal
 from pytest_rageval.gates.regression import ALPHA, EARLY_ALPHA
 from pytest_rageval.stats.bootstrap import Contrast
@@ -51,10 +51,10 @@ def share_out(
     return Shares(total, [name for _, name, _ in able[:count]], too_small, at_the_worst)
 
 
-def more_units(rosters: Sequence[Roster]) -> str:
+def more_units(infos: Sequence[SuiteInfo]) -> str:
     """How these suites get more units."""
     ways = {
         "add tests" if r.from_tests else "raise --rageval-limit" if r.limited else "add questions"
-        for r in rosters
+        for r in infos
     }
     return " or ".join(sorted(ways))

@@ -1,14 +1,14 @@
-"""Keeps count of what a run owes and what has arrived."""
+"""Keeps count of the records that a run expects, and of those that have arrived."""
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, Literal
 
-from pytest_rageval.core.manifest import Cell, Manifest, Roster, State, Tests
+from pytest_rageval.core.manifest import Cell, Manifest, SuiteInfo, State, Tests
 from pytest_rageval.core.metrics import AnyMetric, Metric
 from pytest_rageval.core.records import Record
-from pytest_rageval.running.agenda import Agenda
+from pytest_rageval.running.plan import RunPlan
 from pytest_rageval.runs.origin import engine_of, mixed_engine_warnings
 
 _PLAIN_TESTS = "your tests"
@@ -17,14 +17,14 @@ Ending = Literal["skipped", "expected_failure", "failed", "crashed", "missed"]
 """`missed` fails only because of `fail_misses`; `crashed` took its worker with it."""
 
 
-class Ledger:
-    def __init__(self, agenda: Agenda) -> None:
-        self._agenda = agenda
-        self._models = {"model": agenda.manifest.model, "judge": agenda.manifest.judge}
+class RunTracker:
+    def __init__(self, plan: RunPlan) -> None:
+        self._plan = plan
+        self._models = {"model": plan.manifest.model, "judge": plan.manifest.judge}
         self._first_builds = {role: _build(model) for role, model in self._models.items()}
         self._recorded: set[str] = set()
         self._skipped: set[str] = set()
-        self._unreached = {*agenda.owed, *agenda.plain}
+        self._unreached = {*plan.expected, *plan.plain}
         self._own_metrics: dict[str, Metric] = {}
         self._recorders: dict[str, set[str]] = defaultdict(set)
         self._incomplete: set[str] = set()
@@ -32,8 +32,8 @@ class Ledger:
         self._model_asked = False
         self._failed: set[str] = set()
         self._functions = {
-            **agenda.plain,
-            **{id_: owed.function for id_, owed in agenda.owed.items()},
+            **plan.plain,
+            **{id_: expected.function for id_, expected in plan.expected.items()},
         }
         self.records: list[Record] = []
         self.problems: list[str] = []
@@ -81,24 +81,24 @@ class Ledger:
             self._incomplete.add(nodeid)
             if ending in ("failed", "crashed"):
                 self._failed.add(self._functions[nodeid])
-        if nodeid in self._agenda.plain and ending == "crashed":
+        if nodeid in self._plan.plain and ending == "crashed":
             case = f"{_PLAIN_TESTS}/{nodeid}/worker"
             return Record(case, _PLAIN_TESTS, nodeid, "", {}, "error", problem=problem)
-        owed = self._agenda.owed.get(nodeid)
-        if owed is None or owed.case in self._recorded:
+        expected = self._plan.expected.get(nodeid)
+        if expected is None or expected.case in self._recorded:
             return None
         if ending == "skipped":
-            self._skipped.add(owed.case)
+            self._skipped.add(expected.case)
             return None
         return Record(
-            owed.case, owed.suite, owed.unit, owed.content, owed.tags, "error", problem=problem
+            expected.case, expected.suite, expected.unit, expected.content, expected.tags, "error", problem=problem
         )
 
     def manifest(self, state: State, failures: int) -> Manifest:
         """The manifest as the run turned out: skips known, and tests' own metrics added."""
-        suites = [self._without_skipped(roster) for roster in self._agenda.manifest.suites]
+        suites = [self._without_skipped(info) for info in self._plan.manifest.suites]
         groups = sorted({metric.suite for metric in self._own_metrics.values()})
-        begun = self._agenda.manifest
+        begun = self._plan.manifest
         incomplete = Counter(self._functions[id_] for id_ in self._incomplete | self._unreached)
         tests = replace(
             begun.tests,
@@ -108,23 +108,23 @@ class Ledger:
             failed=sorted(self._failed),
             ran=sorted(self._ran),
         )
-        suites += [self._own_roster(group, tests) for group in groups]
+        suites += [self._own_info(group, tests) for group in groups]
         model, judge = self._models["model"], self._models["judge"]
-        if self._agenda.without_model is not None and not self._model_asked:
+        if self._plan.without_model is not None and not self._model_asked:
             begun, model = (
                 replace(begun, unused_model=model["name"]),
-                self._agenda.without_model,
+                self._plan.without_model,
             )
         return replace(begun, state=state, model=model, judge=judge, suites=suites, tests=tests)
 
-    def _without_skipped(self, roster: Roster) -> Roster:
+    def _without_skipped(self, info: SuiteInfo) -> SuiteInfo:
         cells = []
-        for cell in roster.cells:
+        for cell in info.cells:
             kept = [case for case in cell.cases if case not in self._skipped]
             cells.append(Cell(cell.tags, kept, cell.deselected + len(cell.cases) - len(kept)))
-        return replace(roster, cells=cells)
+        return replace(info, cells=cells)
 
-    def _own_roster(self, group: str, tests: Tests) -> Roster:
+    def _own_info(self, group: str, tests: Tests) -> SuiteInfo:
         records = sorted((r for r in self.records if r.suite == group), key=lambda r: r.case)
         metrics = [m for _, m in sorted(self._own_metrics.items()) if m.suite == group]
         cells = []
@@ -133,7 +133,7 @@ class Ledger:
             tags = {"measure": metric.name.partition(".")[2]}
             cells.append(Cell(tags, cases, tests.lacking(metric.name)))
         units = {record.unit: record.content for record in records}
-        return Roster(group, _PLAIN_TESTS, "", "", {}, metrics, cells, units, from_tests=True)
+        return SuiteInfo(group, _PLAIN_TESTS, "", "", {}, metrics, cells, units, from_tests=True)
 
 
 def _build(model: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""The end of the verbs that make a run folder out of stored ones."""
+"""Writes a run folder out of stored ones, as `merge` and `score` do."""
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
@@ -17,7 +17,7 @@ from pytest_rageval.runs.folder import new_run_folder, write_run
 from pytest_rageval.runs.summary import summarise, summary_json
 
 
-def conclude(
+def finish_run(
     manifest: Manifest,
     records: Iterable[Record],
     settings: Settings,

@@ -9,7 +9,7 @@ from pytest_rageval.core.settings import STARTER_MODEL, Settings
 from pytest_rageval.models import fits_card
 from pytest_rageval.models.base import Model
 from pytest_rageval.models.roles import Roles
-from pytest_rageval.running.agenda import Agenda
+from pytest_rageval.running.plan import RunPlan
 from pytest_rageval.running.pipelines import Pipelines
 from pytest_rageval.running.runner import Runner
 from pytest_rageval.running.sample import Entry, judged_by
@@ -17,7 +17,7 @@ from pytest_rageval.running.stopwatch import Stopwatch
 from pytest_rageval.suites.base import Suite
 
 
-class Bench:
+class Backend:
     def __init__(
         self, settings: Settings, open_model: Callable[[Settings], Model], *, timed: bool = False
     ) -> None:
@@ -30,31 +30,31 @@ class Bench:
 
     def prepare(
         self,
-        agenda: Agenda,
+        plan: RunPlan,
         batches: Mapping[int, Sequence[Entry]],
         pipelines: Mapping[Suite, Any],
         suites: Mapping[str, Suite],
-    ) -> Agenda:
-        """Opens and checks the models that are sure to be needed, and names them in the agenda."""
+    ) -> RunPlan:
+        """Opens and checks the models that are sure to be needed, and names them in the plan."""
         roles = self.runner.roles
         names = [self.pipelines.check(pipeline, suite) for suite, pipeline in pipelines.items()]
-        rosters = [judged_by(r, suites[r.name], roles) for r in agenda.manifest.suites]
-        self.runner.expect(batches, {roster.name for roster in rosters if roster.judging})
+        infos = [judged_by(r, suites[r.name], roles) for r in plan.manifest.suites]
+        self.runner.expect(batches, {info.name for info in infos if info.judging})
         model: dict[str, Any] = {}
         if names:
             model = {"name": ", ".join(dict.fromkeys(names)), "kind": "pipeline"}
         named, unused = "model" in self._settings.from_flags, None
         if "model" in roles.opened:
             model = roles.info("model")
-        elif (named or self._settings.model != STARTER_MODEL) and (agenda.plain or pipelines):
-            agenda, model = replace(agenda, without_model=model), roles.info("model")
-        elif named and agenda.owed:
+        elif (named or self._settings.model != STARTER_MODEL) and (plan.plain or pipelines):
+            plan, model = replace(plan, without_model=model), roles.info("model")
+        elif named and plan.expected:
             unused = without_secrets(self._settings.model)
         if self._timed and model.get("kind") == "gguf":
             model["fits_card"] = fits_card(self._settings)
         judge = roles.info("judge") if "judge" in roles.opened else {}
-        manifest = replace(agenda.manifest, model=model, judge=judge, suites=rosters)
-        return replace(agenda, manifest=replace(manifest, unused_model=unused))
+        manifest = replace(plan.manifest, model=model, judge=judge, suites=infos)
+        return replace(plan, manifest=replace(manifest, unused_model=unused))
 
     def news_of_models(self) -> dict[str, Any]:
         """By role, the models that have been asked, if that has changed since the last call."""
