@@ -23,8 +23,7 @@ from pytest_rageval.core.settings import Settings
 from pytest_rageval.models.roles import Roles
 from pytest_rageval.running.dialogue import Answerer, Batch, Dialogue
 from pytest_rageval.scoring.answers import read_answer
-from pytest_rageval.scoring.judge.correctness import is_correct
-from pytest_rageval.scoring.judge.grading import Judging, judging_of
+from pytest_rageval.scoring.grade import grade_answer
 from pytest_rageval.scoring.matching import words
 
 Row = dict[str, Any]
@@ -47,16 +46,17 @@ def read(folder: Path, name: str, half: int, questions: int | None = None) -> li
     return [row for question in order[:questions] for row in rows if row["question"] == question]
 
 
-def judged(judging: Judging, row: Row) -> Asking[bool]:
-    reply, question = Reply(row["answer"]), row["question"]
-    if "passages" in row:
-        return bool((yield from judging.grade(reply, question, (), row["passages"])).faithful)
-    reading = read_answer(reply, row["references"], question)
-    return (yield from is_correct(judging.correct, reading, row["references"], question))
+def judged(settings: Settings, row: Row) -> Asking[bool]:
+    passages = tuple(row["passages"]) if "passages" in row else None
+    references = tuple(row.get("references", ()))
+    grade = yield from grade_answer(
+        settings, Reply(row["answer"]), row["question"], references, passages
+    )
+    return bool(grade.correct if references else grade.faithful)
 
 
-def verdicts(judge: Answerer, judging: Judging, rows: Sequence[Row]) -> list[bool]:
-    dialogues = [Dialogue(judged(judging, row)) for row in rows]
+def verdicts(judge: Answerer, settings: Settings, rows: Sequence[Row]) -> list[bool]:
+    dialogues = [Dialogue(judged(settings, row)) for row in rows]
     batch = Batch(judge, dialogues)
     for dialogue in dialogues:
         batch.finish(dialogue)
@@ -165,7 +165,7 @@ def main() -> None:
         runs: list[tuple[list[Row], list[bool] | None]] = [(read(args.folder, name, half), None)]
         if args.judge:
             rows = read(args.folder, name, half, args.questions or SETS[name][1])
-            said = verdicts(lambda asked: roles.stream("judge", asked), judging_of(settings), rows)
+            said = verdicts(lambda asked: roles.stream("judge", asked), settings, rows)
             runs.append((rows, said))
         for rows, judge in runs:
             if "passages" in rows[0]:

@@ -17,8 +17,8 @@ from pytest_rageval.core.exchange import Message, Request
 from pytest_rageval.core.settings import Settings
 from pytest_rageval.models.llama.prefixes import shared_length
 from pytest_rageval.models.roles import Roles
-from pytest_rageval.running.plan import in_batches
 from pytest_rageval.running.dialogue import Batch, Dialogue
+from pytest_rageval.running.plan import in_batches
 from pytest_rageval.running.sample import draw_sample
 from pytest_rageval.suites.logs import Logs
 

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from pytest_rageval.core.records import Record
     from pytest_rageval.core.seeding import digest, seeded_order, seeded_random
     from pytest_rageval.plugin.fixture import Rageval
-    from pytest_rageval.scoring.judge.grading import Grade
+    from pytest_rageval.scoring.grade import Grade
     from pytest_rageval.scoring.replies import answer_text, garbled_status
     from pytest_rageval.suites.audit import Event
     from pytest_rageval.suites.audit_report import AuditReport
@@ -62,7 +62,7 @@ _HOMES = {
     "suites.audit_report": ("AuditReport",),
     "suites.audit_task": ("audit_task",),
     "suites.base": ("Case", "Dataset", "Outcome", "Suite", "Unit"),
-    "scoring.judge.grading": ("Grade",),
+    "scoring.grade": ("Grade",),
     "scoring.replies": ("answer_text", "garbled_status"),
 }
 

@@ -96,7 +96,7 @@ def test_replaced_prompts(project):
 
 @pytest.mark.parametrize("file", PAGES, ids=lambda file: file.name)
 def test_settings_load_and_links_lead_somewhere(file, tmp_path):
-    from pytest_rageval.scoring.judge.grading import judging_of
+    from pytest_rageval.scoring.judge.settings import judging_of
     from pytest_rageval.suites.registry import find
 
     text = file.read_text(encoding="utf-8")
@@ -104,7 +104,7 @@ def test_settings_load_and_links_lead_somewhere(file, tmp_path):
         if "[tool.rageval" in code:
             (tmp_path / "pyproject.toml").write_text(code, encoding="utf-8")
             settings = load_settings([tmp_path])
-            assert judging_of(settings)
+            judging_of(settings)  # raises for a bad table
             for suite in settings.suite_options.keys() - {"judging"}:
                 assert find(suite, tmp_path)(settings).options
     for target, anchor in links(file):

@@ -15,15 +15,10 @@ _SETTINGS = f"""\
 # With no model named, a small starter model is downloaded, to try the tool.
 # model = "models/your-model-Q4_K_M.gguf"  # or hf:OWNER/REPO:QUANT, ollama:NAME, http://HOST/v1
 # limit = 200  # units per suite; a small run cannot see a small regression
-long_context_limit = 16  # fewer units leave their gates too small ever to fail
 # data = {{ grounding = "evals/questions.csv" }}
 # gate = ["grounding.distractor.abstention>=0.8"]
 # baseline = "evals/baseline.json"  # written by `rageval baseline`
 # {_IN_CI}
-
-[tool.rageval.grounding]
-starter = "graded"  # without data of your own: questions and claims, from plain to tricky
-worked_examples = true  # shows the model a few solved claims first
 """
 
 

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any, Literal
 import msgspec
 
 from pytest_rageval.core.metrics import AnyMetric, metric_from_json, metric_to_json
+from pytest_rageval.core.migrations import current_tags
 
-FORMAT = 2
+FORMAT = 3
 
 if TYPE_CHECKING:
     _Declared = AnyMetric
@@ -53,7 +54,9 @@ class SuiteInfo:
     """It was named as MODULE:CLASS, so no registered suite knows its records."""
     scoring_version: int = 1
     judging: Mapping[str, Any] | None = None
-    """The judge's `model`, and the suite's prompts for it; None where rules alone score."""
+    """The judge's `model`, with what a user's suite adds; None where no judge is asked."""
+    scorers: Mapping[str, str] = field(default_factory=dict)
+    """Each scorer's fingerprint, by its name."""
     items_version: int = 1
     available: int = 0
     """How many items its data has."""
@@ -155,9 +158,10 @@ def manifest_from_json(data: Mapping[str, Any]) -> Manifest:
     suites = [
         {
             "from_tests": not info["data_hash"],  # as format 1 marked them
-            "own_suite": info["name"] == "logs",  # not yet built in
+            "own_suite": info["name"] == "logs",  # not built in when format 1 was written
             **info,
             "metrics": [metric_from_json(metric) for metric in info["metrics"]],
+            "cells": [{**c, "tags": current_tags(info["name"], c["tags"])} for c in info["cells"]],
         }
         for info in data["suites"]
     ]

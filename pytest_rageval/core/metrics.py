@@ -31,6 +31,8 @@ class Declaration:
     """Has a row of its own in the summary. Every metric is in summary.json and can be gated."""
     empty_reason: str | None = field(default=None, kw_only=True)
     """Why there is no figure when its cases ran and none counted."""
+    scorers: tuple[str, ...] = field(default=(), kw_only=True)
+    """The names of those whose values it rests on."""
 
     @property
     def suite(self) -> str:
@@ -109,7 +111,7 @@ class Figure:
     garbled: int = 0
     """Those among them that were unparsed or truncated."""
     unmeasured: int = 0
-    """Selected cases that overflowed, erred or left no record."""
+    """Selected cases that overflowed, erred, could not be scored or left no record."""
     selected: bool = True
     """False when none of its cases was selected."""
     partial: bool = False

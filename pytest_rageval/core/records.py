@@ -35,11 +35,12 @@ class Record:
     """The start of its unit's question, if that has one."""
     seconds: float | None = None
     """How long its reply took. Only candidates are timed, so that other reruns are equal."""
+    unscored: Mapping[str, str] = field(default_factory=dict)
+    """The values that it should have and that could not be measured, each with the reason."""
 
     def as_error(self, problem: str) -> "Record":
-        return replace(
-            self, status="error", outcome=None, score=None, values={}, details={}, problem=problem
-        )
+        blank = replace(self, outcome=None, score=None, values={}, details={}, unscored={})
+        return replace(blank, status="error", problem=problem)
 
     def value(self, key: str) -> float | None:
         return self.score if key == "score" else self.values.get(key)

@@ -1,5 +1,6 @@
 """A row, whose columns are found however their names are spelt."""
 
+import json
 import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
@@ -52,6 +53,12 @@ class Row:
 
     def cells(self) -> list[tuple[str, Any]]:
         return [(name, self._cells[column_key(name)]) for name in self.names]
+
+    def as_json(self) -> dict[str, Any]:
+        """The cells as JSON values. A date is text, and NaN is None."""
+        cells = {name: value for name, value in self.cells() if value is not _CLASH}
+        text = json.dumps(cells, default=as_text, skipkeys=True)
+        return dict(json.loads(text, parse_constant=lambda _: None))
 
     def get(self, *names: str) -> Any:
         """The value as the file holds it, or None."""

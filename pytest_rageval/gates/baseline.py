@@ -6,6 +6,7 @@ from pathlib import Path
 
 from pytest_rageval.core.errors import RagevalError
 from pytest_rageval.core.manifest import SuiteInfo
+from pytest_rageval.core.migrations import with_named_values
 from pytest_rageval.core.records import Record
 from pytest_rageval.runs.estimates import Estimator
 from pytest_rageval.runs.folder import Run
@@ -37,12 +38,16 @@ def baseline_of(run: Run, path: Path) -> Baseline:
     if flaw := _flaw(run):
         raise RagevalError(f"{path} cannot be a baseline. {flaw}")
     records = {record.case: record for record in run.records}
+
+    def named(record: Record, info: SuiteInfo) -> Record:
+        return record if info.scorers else with_named_values(record)
+
     suites = {
         info.name: SuiteBaseline(
             info,
             tuple(metric.name for metric in info.metrics if metric.headline),
             origin_of(run.manifest),
-            {case: records[case] for cell in info.cells for case in cell.cases},
+            {case: named(records[case], info) for cell in info.cells for case in cell.cases},
         )
         for info in run.manifest.suites
         if any(cell.cases for cell in info.cells)

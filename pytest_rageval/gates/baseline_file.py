@@ -8,6 +8,7 @@ from typing import Any
 from pytest_rageval.core.errors import RagevalError
 from pytest_rageval.core.manifest import Cell, SuiteInfo
 from pytest_rageval.core.metrics import Metric
+from pytest_rageval.core.migrations import current_tags, with_named_values
 from pytest_rageval.core.records import Record
 from pytest_rageval.core.seeding import digest
 from pytest_rageval.gates.baseline import Baseline, SuiteBaseline
@@ -15,7 +16,7 @@ from pytest_rageval.runs.origin import Origin
 from pytest_rageval.runs.serial import record_from_json
 
 KIND = "pytest-rageval baseline"
-FORMAT = 2
+FORMAT = 3
 
 _Layout = Mapping[str, "_Layout"]
 _LAYOUT: _Layout = {
@@ -98,6 +99,7 @@ def _suite_json(suite: SuiteBaseline) -> dict[str, Any]:
         "options": info.options,
         "scoring_version": info.scoring_version,
         "judging": info.judging,
+        "scorers": dict(sorted(info.scorers.items())),
         "from_tests": info.from_tests,
         "items_version": info.items_version,
         "available": info.available,
@@ -136,6 +138,8 @@ def _suite(name: str, data: Mapping[str, Any]) -> SuiteBaseline:
         for cell in data["cells"]
         for case, row in cell["cases"].items()
     }
+    if "scorers" not in data:
+        records = {case: with_named_values(record) for case, record in records.items()}
     info = SuiteInfo(
         name,
         data["source"],
@@ -143,11 +147,15 @@ def _suite(name: str, data: Mapping[str, Any]) -> SuiteBaseline:
         data["prompt_hash"],
         data["options"],
         metrics=(),
-        cells=[Cell(c["tags"], list(c["cases"]), c["deselected"]) for c in data["cells"]],
+        cells=[
+            Cell(current_tags(name, c["tags"]), list(c["cases"]), c["deselected"])
+            for c in data["cells"]
+        ],
         units=data["units"],
-        # Format 1 has none of these.
+        # Earlier formats lack some of these.
         scoring_version=data.get("scoring_version", 1),
         judging=data.get("judging"),
+        scorers=data.get("scorers", {}),
         from_tests=data.get("from_tests", not data["data_hash"]),
         items_version=data.get("items_version", 1),
         available=data.get("available", 0),

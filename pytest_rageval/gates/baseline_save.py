@@ -118,7 +118,10 @@ def _power(
 
 
 def _warnings(
-    powers: tuple[GatePower, ...], shares: Shares, suites: Mapping[str, SuiteBaseline], tolerance: float
+    powers: tuple[GatePower, ...],
+    shares: Shares,
+    suites: Mapping[str, SuiteBaseline],
+    tolerance: float,
 ) -> Iterator[str]:
     blind = []
     for power in powers:

@@ -17,6 +17,7 @@ from pytest_rageval.gates.prepare import (
     Regression,
     absent,
     data_changes,
+    newer_metrics,
     prepare_gates,
     regressions,
 )
@@ -25,11 +26,11 @@ from pytest_rageval.gates.rule import Evidence, conclusion
 from pytest_rageval.gates.scored_alike import other_rules
 from pytest_rageval.gates.shares import Shares, more_units, share_out
 from pytest_rageval.gates.threshold import Threshold, partial_evidence, threshold_evidence
-from pytest_rageval.runs.estimates import Estimator
+from pytest_rageval.runs.estimates import Estimator, unscored_reasons
 from pytest_rageval.runs.folder import Run
 from pytest_rageval.runs.results import Change, GateReport, GateResult
 from pytest_rageval.runs.summary import run_problems
-from pytest_rageval.stats.paired import ROUNDING
+from pytest_rageval.stats.paired import ROUNDING, unit_changes
 
 __all__ = ["Gates", "decide_gates", "prepare_gates"]
 
@@ -96,6 +97,11 @@ class _Decider:
             if info.name in suites and info.units
         ]
         notes, warnings = what_changed(self._run.manifest, compared)
+        newer = newer_metrics(self._gates, self._run.manifest)
+        if newer and not settings.baseline_metrics:
+            warnings.append(
+                f"The baseline lacks {some_of(newer)}. Save a new one to gate that too."
+            )
         if any(result.change and result.metric not in self._established for result in results):
             notes.append(self._method_note())
         before = {case: record for _, old in compared for case, record in old.records.items()}
@@ -139,6 +145,8 @@ class _Decider:
             return NONE_SELECTED
         if self._unfit:
             return self._unfit
+        if unscored := self._unscored(name):
+            return unscored
         if figure.partial:
             metric = self._estimator.metrics[name]
             found = partial_evidence(threshold, metric, figure, self._estimator.cells(metric))
@@ -170,6 +178,8 @@ class _Decider:
             return watch.evidence()
         if self._unfit:
             return self._unfit
+        if unscored := self._unscored(gate.metric):
+            return unscored
         overflows = sum(self._records[case].status in UNMEASURED for case in goal.cases(info))
         if overflows and not gate.gap:
             return _overflowed(overflows)
@@ -184,6 +194,14 @@ class _Decider:
             why = "No item counts in both this run and the baseline. Save a new baseline."
             return Evidence("not_run", gate.gap or why)
         return Evidence("fail", "It has no data: no unit counts in both this run and the baseline.")
+
+    def _unscored(self, name: str) -> Evidence | None:
+        metric = self._estimator.metrics[name]
+        cases = (case for cell in self._estimator.cells(metric) for case in cell.cases)
+        if reasons := unscored_reasons(metric, filter(None, map(self._records.get, cases))):
+            why = f"{counted(len(reasons), 'case')} could not be scored. {reasons[0]}"
+            return Evidence("fail", why)
+        return None
 
     def _dropped_out(self, goal: Goal, info: SuiteInfo, old: SuiteBaseline) -> str | None:
         """Such as a log's rows that lost their contexts, which may be the very regression."""
@@ -202,7 +220,12 @@ class _Decider:
         found = change_evidence(goal, pairs, terms)
         change = found.change
         assert change
-        if stale := other_rules(info, old.info):
+        if stale := other_rules(goal, info, old.info):
+            # A unit that rose may show kinder rules, which would hide a drop in the others.
+            if (
+                unit_changes(pairs.before, pairs.after) > ROUNDING
+            ).any() and found.verdict != "fail":
+                return Evidence("fail", f"The two runs cannot be compared. {stale}")
             self._warnings.append(stale)
             if found.verdict == "pass":
                 why = f"It cannot pass, as the scoring rules differ. {found.reason}"

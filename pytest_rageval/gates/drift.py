@@ -7,6 +7,7 @@ from pytest_rageval.core.text import number
 from pytest_rageval.gates.baseline import SuiteBaseline
 from pytest_rageval.gates.items import matched_by_row
 from pytest_rageval.gates.pairing import Goal, pair
+from pytest_rageval.gates.scored_alike import other_rules
 from pytest_rageval.stats.bootstrap import Contrast
 from pytest_rageval.stats.paired import ROUNDING
 
@@ -39,8 +40,8 @@ def _below_best(goal: Goal, new: SuiteBaseline, old: SuiteBaseline) -> float:
     if not len(before := own_values(goal, old)):
         return 0.0
     fallen = goal.direction * old.best[goal.name] - before.value() if goal.name in old.best else 0.0
-    rules = [(each.info.scoring_version, each.info.judging) for each in (old, new)]
+    alike = old.info.judging == new.info.judging and not other_rules(goal, new.info, old.info)
     pairs = pair(goal, new.info, new.records.values(), matched_by_row(old, new.info).records)
-    if rules[0] == rules[1] and len(pairs.before):
+    if alike and len(pairs.before):
         fallen += pairs.before.value() - pairs.after.value()
     return fallen

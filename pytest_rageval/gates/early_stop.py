@@ -5,7 +5,7 @@ from collections import deque
 from pytest_rageval.core.manifest import Manifest
 from pytest_rageval.core.records import Record, unit_of
 from pytest_rageval.gates.prepare import Gates, Regression
-from pytest_rageval.gates.regression import EARLY_ALPHA, Terms, EarlyTest
+from pytest_rageval.gates.regression import EARLY_ALPHA, EarlyTest, Terms
 
 
 class EarlyStop:

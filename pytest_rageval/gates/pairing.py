@@ -29,6 +29,10 @@ class Goal:
         return self.name.partition(".")[0]
 
     @property
+    def scorers(self) -> set[str]:
+        return {name for metric, _ in self.terms for name in metric.scorers}
+
+    @property
     def worst(self) -> float:
         return -sum(sign < 0 for _, sign in self.terms)
 

@@ -14,7 +14,7 @@ from pytest_rageval.gates.baseline import Baseline, SuiteBaseline
 from pytest_rageval.gates.items import CONSENT, ItemChanges, item_changes, matched_by_row
 from pytest_rageval.gates.pairing import Goal, goal_of
 from pytest_rageval.gates.rule import Evidence
-from pytest_rageval.gates.scored_alike import open_scored_alike
+from pytest_rageval.gates.scored_alike import is_newer, open_scored_alike
 from pytest_rageval.gates.threshold import Threshold, check_range, parse_threshold
 from pytest_rageval.suites.registry import registered
 
@@ -101,13 +101,28 @@ def regressions(gates: Gates, manifest: Manifest) -> list[Regression]:
         for info in manifest.suites
         if info.name in gates.baseline.suites or any(cell.cases for cell in info.cells)
     ]
-    headlines = [m.name for info in concerned for m in info.metrics if m.headline]
+    newer = newer_metrics(gates, manifest)
+    headlines = [
+        m.name for info in concerned for m in info.metrics if m.headline and m.name not in newer
+    ]
     headlines += [name for suite in gates.baseline.suites.values() for name in suite.headlines]
     names = list(dict.fromkeys(settings.baseline_metrics or headlines))
     if not names:
         why = "Neither run has a headline metric. Name the metrics to gate in baseline_metrics."
         return [Regression("(headline metrics)", Evidence("fail", why))]
     return [_regression(name, gates, manifest) for name in names]
+
+
+def newer_metrics(gates: Gates, manifest: Manifest) -> list[str]:
+    """Headline metrics of scorers that came after the baseline, which cannot gate them."""
+    suites = gates.baseline.suites if gates.baseline else {}
+    goals = (
+        (goal_of(metric, info), info)
+        for info in manifest.suites
+        for metric in info.metrics
+        if metric.headline and info.name in suites
+    )
+    return [goal.name for goal, info in goals if goal and is_newer(goal, info, suites[info.name])]
 
 
 def absent(name: str, gates: Gates, manifest: Manifest, *, named: bool = True) -> Evidence:
@@ -212,9 +227,7 @@ def _baseline(
 
 
 def _declared(manifest: Manifest) -> dict[str, tuple[AnyMetric, SuiteInfo]]:
-    return {
-        metric.name: (metric, info) for info in manifest.suites for metric in info.metrics
-    }
+    return {metric.name: (metric, info) for info in manifest.suites for metric in info.metrics}
 
 
 def _not_collected(name: str, gates: Gates, manifest: Manifest) -> bool:

@@ -21,8 +21,8 @@ from pytest_rageval.plugin.endings import interrupted_by_sigterm, worker_loop
 from pytest_rageval.plugin.fixture import Outbox, Rageval
 from pytest_rageval.plugin.reporting import Reporting
 from pytest_rageval.plugin.selection import Selection, pipeline_of
-from pytest_rageval.running.plan import RunPlan, plans_to_text
 from pytest_rageval.running.backend import Backend
+from pytest_rageval.running.plan import RunPlan, plans_to_text
 from pytest_rageval.running.sample import Entry
 from pytest_rageval.running.scoring import Scored
 from pytest_rageval.runs.serial import record_line
@@ -42,7 +42,9 @@ class Executor:
 
     def fixture_for(self, request: pytest.FixtureRequest) -> Rageval:
         backend = self._backend_of.get(request.node) or self._backend
-        backend = backend or self._backends.setdefault("", Backend(self.selection.settings, self._open))
+        backend = backend or self._backends.setdefault(
+            "", Backend(self.selection.settings, self._open)
+        )
         if self._backend and self._backend is not backend:
             self._backend.runner.close()  # Candidates take turns on the card.
         self._backend = backend
@@ -181,7 +183,9 @@ class Executor:
         batches: dict[int, list[Entry]] = {}
         pipelines = {}
         for item in items:
-            if (expected := plan.expected.get(item.nodeid)) and (entry := self.selection.entry_of(item)):
+            if (expected := plan.expected.get(item.nodeid)) and (
+                entry := self.selection.entry_of(item)
+            ):
                 if pipeline := pipeline_of(item):
                     pipelines[entry.suite] = pipeline
                 elif entry.case.needs_model:

@@ -25,12 +25,12 @@ from pytest_rageval.running.runner import Runner
 from pytest_rageval.running.sample import METRIC_NAME
 from pytest_rageval.running.scoring import Scored
 from pytest_rageval.suites.base import Case
-from pytest_rageval.suites.registry import reserved
+from pytest_rageval.suites.registry import registered
 
 if TYPE_CHECKING:
     from hypothesis.strategies import SearchStrategy
 
-    from pytest_rageval.scoring.judge.grading import Grade
+    from pytest_rageval.scoring.grade import Grade
 
 
 @dataclass
@@ -96,7 +96,7 @@ class Rageval:
         passages: str | Sequence[str] | None = None,
     ) -> Grade:
         """Asks the judge whether an answer is correct, faithful to its passages, or a refusal."""
-        from pytest_rageval.scoring.judge.grading import judging_of
+        from pytest_rageval.scoring.grade import grade_answer
 
         reply = Reply(answer) if isinstance(answer, str) else answer
         if not (isinstance(reply, Reply) and isinstance(question, str)):
@@ -106,10 +106,12 @@ class Rageval:
         try:
             # Even an answer that the rules settle must not pass without its judge.
             self._runner.roles["judge"]
-            judging = judging_of(self._selection.settings)
-            dialogue = Dialogue(judging.grade(reply, question, references, passages))
+            settings = self._selection.settings
+            dialogue = Dialogue(grade_answer(settings, reply, question, references, passages))
+            replies: dict[Request, Reply] = {}
             while asked := dialogue.waiting:
-                dialogue.catch_up(dict(zip(asked, self.ask_judge(asked), strict=True)))
+                replies |= zip(asked, self.ask_judge(asked), strict=True)
+                dialogue.catch_up(replies)
             if dialogue.error:
                 raise dialogue.error
         except RagevalError as error:
@@ -133,7 +135,7 @@ class Rageval:
         group, _, measure = str(metric).partition(".")
         if not METRIC_NAME.fullmatch(str(metric)):
             _fail(f"The metric name {metric!r} is not GROUP.MEASURE. Write it like faq.accuracy.")
-        if group in reserved() or group in self._selection.suites:
+        if group in registered() or group in self._selection.suites:
             _fail(f"The metric {metric} is named after the suite {group}. Choose another group.")
         if not (isinstance(score, numbers.Real) or hasattr(score, "item")) or not 0 <= score <= 1:
             _fail(f"The score of {metric} is {score!r}. Give a bool, or a number from 0 to 1.")

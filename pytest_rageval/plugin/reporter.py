@@ -18,9 +18,9 @@ from pytest_rageval.gates.early_stop import EarlyStop
 from pytest_rageval.gates.prepare import Gates
 from pytest_rageval.running.plan import RunPlan
 from pytest_rageval.runs.folder import Run, RunWriter
-from pytest_rageval.runs.tracker import Ending, RunTracker
 from pytest_rageval.runs.results import Summary
 from pytest_rageval.runs.serial import record_from_json, record_line
+from pytest_rageval.runs.tracker import Ending, RunTracker
 
 
 class Reporter:

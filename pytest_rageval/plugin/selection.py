@@ -30,7 +30,7 @@ from pytest_rageval.plugin.candidates import (
     tag_plain_tests,
 )
 from pytest_rageval.plugin.capture import uncaptured
-from pytest_rageval.running.plan import RunPlan, in_batches, expected_record
+from pytest_rageval.running.plan import RunPlan, expected_record, in_batches
 from pytest_rageval.running.revision import revision
 from pytest_rageval.running.sample import Entry, Sample, draw_sample, suite_info
 from pytest_rageval.suites import registry
@@ -179,7 +179,7 @@ class Selection:
                         f"{what} names the unknown suite '{name}'. {suggestion(name, known)}"
                     )
         for name in {*settings.suite_options, *settings.prompt_texts} - collected:
-            if name in registry.reserved():
+            if name in registry.registered():
                 registry.find(name, settings.root)(settings)
 
     def plan(
@@ -262,7 +262,7 @@ class Selection:
     def _sample(self, spec: str) -> Sample:
         if spec not in self._samples:
             suite = registry.open_suite(spec, self.settings)
-            taken = registry.reserved()
+            taken = registry.registered()
             if suite.name in self.suites or (spec != suite.name and suite.name in taken):
                 raise RagevalError(f"The name '{suite.name}' of {spec} is taken. Choose another.")
             with uncaptured(self._config):

@@ -9,8 +9,8 @@ from pytest_rageval.core.settings import STARTER_MODEL, Settings
 from pytest_rageval.models import fits_card
 from pytest_rageval.models.base import Model
 from pytest_rageval.models.roles import Roles
-from pytest_rageval.running.plan import RunPlan
 from pytest_rageval.running.pipelines import Pipelines
+from pytest_rageval.running.plan import RunPlan
 from pytest_rageval.running.runner import Runner
 from pytest_rageval.running.sample import Entry, judged_by
 from pytest_rageval.running.stopwatch import Stopwatch

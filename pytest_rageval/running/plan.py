@@ -55,7 +55,9 @@ class RunPlan:
 def expected_record(entry: Entry, batch: int, function: str) -> ExpectedRecord:
     case, unit = entry.case, entry.unit
     cost = (case.length or _USUAL_TOKENS) if case.needs_model else 0
-    return ExpectedRecord(entry.id, entry.suite.name, unit.id, unit.content, case.tags, batch, cost, function)
+    return ExpectedRecord(
+        entry.id, entry.suite.name, unit.id, unit.content, case.tags, batch, cost, function
+    )
 
 
 def in_batches(entries: Iterable[Entry]) -> list[list[Entry]]:
@@ -102,5 +104,7 @@ def plans_from_text(text: str) -> dict[str, RunPlan]:
     plans = json.loads(text)
     for data in plans.values():
         data["manifest"] = manifest_from_json(data["manifest"])
-        data["expected"] = {nodeid: ExpectedRecord(*fields) for nodeid, fields in data["expected"].items()}
+        data["expected"] = {
+            nodeid: ExpectedRecord(*fields) for nodeid, fields in data["expected"].items()
+        }
     return {name: RunPlan(**data) for name, data in plans.items()}

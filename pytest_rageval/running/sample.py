@@ -16,6 +16,7 @@ from pytest_rageval.core.seeding import digest
 from pytest_rageval.core.text import counted
 from pytest_rageval.models.roles import Roles
 from pytest_rageval.suites.base import Case, Dataset, Suite, Unit, dropped_by_reason
+from pytest_rageval.suites.scored import ScoredSuite
 
 METRIC_NAME = re.compile(r"\w+(\.[\w-]+)+", re.ASCII)
 _CASE_NAME = re.compile(r"[\w-]+", re.ASCII)
@@ -114,7 +115,7 @@ def suite_info(sample: Sample, selected: Collection[Entry], notes: Sequence[str]
         units=units,
         notes=[*notes, *(sample.data.notes if sample.data else ())],
         warnings=_dropped(sample.data) if sample.data else (),
-        items_version=max(suite.items_version, sample.data.items_version if sample.data else 1),
+        items_version=suite.items_version,
         available=len(items),
         limited=sample.at_limit and len(items) != suite.limit,
         spare=[id_ for id_ in ids if isinstance(id_, str) and id_ not in sampled],
@@ -124,20 +125,25 @@ def suite_info(sample: Sample, selected: Collection[Entry], notes: Sequence[str]
 
 
 def scored_by(info: SuiteInfo, suite: Suite) -> SuiteInfo:
-    """The manifest with the suite's metrics and the version of its rules."""
+    """Adds the suite's metrics and the version of its rules."""
     metrics = list(suite.metrics([cell.tags for cell in info.cells]))
     _check_metrics(suite, metrics)
     return replace(info, metrics=metrics, scoring_version=suite.scoring_version)
 
 
 def judged_by(info: SuiteInfo, suite: Suite, roles: Roles) -> SuiteInfo:
-    """The manifest with its judge, which is opened only if the suite will ask it."""
-    judging = None
-    if suite.settings.judge and info.units:
-        judging = suite.judging([cell.tags for cell in info.cells])
+    """Adds the judge and the scorers' fingerprints. Opens only the models that may be asked."""
+    if not info.units:
+        return replace(info, judging=None, scorers={})
+    judging = suite.judging([cell.tags for cell in info.cells]) if suite.settings.judge else None
     if judging is not None:
         judging = json.loads(json.dumps({"model": identity(roles.info("judge")), **judging}))
-    return replace(info, judging=judging)
+    selected = [cell.tags for cell in info.cells if cell.cases]
+    scorers = {
+        scorer.name: digest(scorer.fingerprint, [identity(roles.info(r)) for r in scorer.asks])
+        for scorer in (suite.scorers_for(selected) if isinstance(suite, ScoredSuite) else ())
+    }
+    return replace(info, judging=judging, scorers=scorers)
 
 
 def _tags_key(case: Case) -> _TagsKey:

@@ -66,6 +66,7 @@ def _scoring(transcript: Transcript) -> Asking[Scored]:
         score=float(outcome.score),
         values={key: float(value) for key, value in outcome.values.items()},
         details=dict(outcome.details),
+        unscored=dict(outcome.unscored),
         problem=None,
         answer_key=_stored_key(transcript),
     )

@@ -65,6 +65,12 @@ def unit_totals(
     return totals
 
 
+def unscored_reasons(metric: AnyMetric, records: Iterable[Record]) -> list[str]:
+    """Why, for each record that one of the metric's scorers could not read."""
+    found = ([r.unscored[name] for name in metric.scorers if name in r.unscored] for r in records)
+    return [reasons[0] for reasons in found if reasons]
+
+
 class Estimator:
     """A run's records, indexed so that each metric reads only its own."""
 
@@ -128,6 +134,9 @@ class Estimator:
         totals = np.array(list(unit_totals(metric, used, garbled_as).values()))
         interval = ratio_interval(totals[:, 0], totals[:, 1], seed=self._seed) if used else None
         figure = self._figure(metric, [metric.where], interval, used)
+        if unscored := unscored_reasons(metric, self.records(metric)):
+            unmeasured = figure.unmeasured + len(unscored)
+            figure = replace(figure, unmeasured=unmeasured, reason=None if used else "not scored")
         return replace(figure, chance=_chance(metric, used))
 
     def _difference(self, metric: Difference, garbled_as: float | None) -> Figure:

@@ -21,7 +21,9 @@ class PastRun:
     def basis(self, metric: str) -> str:
         """Differs between two runs whose figures rest on other items, rules or judges."""
         info = next(r for r in self.manifest.suites if metric.startswith(f"{r.name}."))
-        return digest(info.data_hash, info.scoring_version, info.judging)
+        named = (name for each in info.metrics if each.name == metric for name in each.scorers)
+        scorers = [info.scorers.get(name) for name in named]
+        return digest(info.data_hash, info.scoring_version, info.judging, scorers)
 
 
 def run_folders(places: Iterable[Path]) -> list[Path]:

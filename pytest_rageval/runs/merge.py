@@ -110,6 +110,8 @@ def _mismatch(one: Run, other: Run, what: str) -> RagevalError:
 def _differences(one: Manifest, other: Manifest) -> Iterator[str]:
     # A shard that was dealt none of a suite's units opened no judge for it.
     idle = {info.name for info in (*one.suites, *other.suites) if not info.units}
+    ours, theirs = ({(i.name, n) for i in m.suites for n in i.scorers} for m in (one, other))
+    shared = ours & theirs
 
     def facts(manifest: Manifest) -> dict[str, Any]:
         found = {
@@ -130,6 +132,9 @@ def _differences(one: Manifest, other: Manifest) -> Iterator[str]:
             found[f"the prompts of {info.name}"] = info.prompt_hash
             found[f"the options of {info.name}"] = info.options
             judging = None if info.name in idle else info.judging
+            for name in info.scorers:
+                if (info.name, name) in shared:
+                    found[f"the scorer {name} of {info.name}"] = info.scorers[name]
             found[f"the scoring of {info.name}"] = [info.scoring_version, judging]
         return found
 
@@ -186,6 +191,7 @@ def _merged_info(parts: Sequence[SuiteInfo], tests: Tests) -> SuiteInfo:
         cells=[joined(same) for same in cells.values()],
         units=units,
         judging=next(filter(None, (part.judging for part in parts)), None),
+        scorers={name: mark for part in parts for name, mark in part.scorers.items()},
         rows={unit: row for part in parts for unit, row in part.rows.items()},
         notes=list(dict.fromkeys(text for part in parts for text in part.notes)),
         warnings=list(dict.fromkeys(text for part in parts for text in part.warnings)),

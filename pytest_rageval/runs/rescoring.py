@@ -12,6 +12,7 @@ from pytest_rageval.core.config import stored_settings
 from pytest_rageval.core.errors import RagevalError
 from pytest_rageval.core.exchange import exchange_json, first_failure, reply_from_json
 from pytest_rageval.core.manifest import Manifest, SuiteInfo
+from pytest_rageval.core.migrations import current_key
 from pytest_rageval.core.records import Record
 from pytest_rageval.core.settings import Settings
 from pytest_rageval.models.estimate import EstimatingTokenizer
@@ -61,9 +62,7 @@ class Rescoring:
                 if why := self._prepare(info, spec, settings):
                     self.notes.append(f"The stored scores of {info.name} are kept: {why}.")
             suite = self._suites.get(info.name)
-            infos.append(
-                judged_by(scored_by(info, suite), suite, self._roles) if suite else info
-            )
+            infos.append(judged_by(scored_by(info, suite), suite, self._roles) if suite else info)
         self.manifest: Manifest = replace(run.manifest, suites=infos)
         if "judge" in self._roles.opened:
             self.manifest = replace(self.manifest, judge=self._roles.info("judge"))
@@ -106,7 +105,12 @@ class Rescoring:
                 if record.answer_key is None:
                     lacking.append(record)
                 else:
-                    keys[record.case] = msgspec.convert(record.answer_key, suite.AnswerKey)
+                    key = (
+                        record.answer_key
+                        if info.own_suite
+                        else current_key(info.name, record.answer_key)
+                    )
+                    keys[record.case] = msgspec.convert(key, suite.AnswerKey)
             if lacking:
                 keys |= _keys_from_data(suite, lacking)
         except (RagevalError, LookupError, TypeError, ValueError):

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 import msgspec
 
+from pytest_rageval.core.migrations import current_tags
 from pytest_rageval.core.records import UNMEASURED, Record, Status
 
 _FIELDS = frozenset(field.name for field in dataclasses.fields(Record))
@@ -25,6 +26,7 @@ class _Sound(msgspec.Struct):
     score: Annotated[float, msgspec.Meta(ge=0, le=1)] | None = None
     values: dict[str, float] = msgspec.field(default_factory=dict)
     details: dict[str, Any] = msgspec.field(default_factory=dict)
+    unscored: dict[str, str] = msgspec.field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if self.score is None and self.status not in UNMEASURED:
@@ -40,4 +42,6 @@ def record_from_json(data: Mapping[str, Any], *, exchanges: bool = True) -> Reco
     """Raises TypeError or ValueError for anything that is not a sound record."""
     msgspec.convert(data, _Sound)
     kept = _FIELDS if exchanges else _LIGHT_FIELDS
-    return Record(**{key: data[key] for key in kept & data.keys()})
+    fields = {key: data[key] for key in kept & data.keys()}
+    fields["tags"] = current_tags(data["suite"], data["tags"])
+    return Record(**fields)

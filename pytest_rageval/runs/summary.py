@@ -56,7 +56,11 @@ def summarise(
     figures |= label_figures
     sections = [_with(section, checked.get(section.suite), figures) for section in sections]
     model = run.manifest.model
-    judged = [f"The judge is {run.manifest.judge['name']}."] if run.manifest.judge else []
+    judged = (
+        [f"The judge is {run.manifest.judge['name']}. Intervals leave out its own error."]
+        if run.manifest.judge
+        else []
+    )
     return Summary(
         title=", ".join(filter(None, [model.get("name"), model.get("placement")])) or "no model",
         sections=sections,
@@ -220,6 +224,10 @@ def _section(
             f"{counted(len(overflows), 'case')} of {name} overflowed and left the figures. "
             f"The first: {overflows[0].problem}"
         )
+    for reason, count in sorted(
+        Counter(why for r in records for why in {*r.unscored.values()}).items()
+    ):
+        warnings.append(f"{counted(count, 'case')} of {name} could not be scored. {reason}")
     if (garbled := sum(statuses[status] for status in GARBLED)) > len(records) / 5:
         remedy = " Raise extra_reply_tokens, or the limit in your own call of the model."
         remedy *= statuses["truncated"] > garbled / 2
@@ -236,9 +244,7 @@ def _section(
         suite=name,
         source=", ".join(filter(None, [info.source if info else "", units])),
         rows=[
-            m.name
-            for m in (info.metrics if info else ())
-            if m.shown and figures[m.name].selected
+            m.name for m in (info.metrics if info else ()) if m.shown and figures[m.name].selected
         ],
         statuses=dict(sorted(statuses.items())),
         findings=Findings(

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, Literal
 
-from pytest_rageval.core.manifest import Cell, Manifest, SuiteInfo, State, Tests
+from pytest_rageval.core.manifest import Cell, Manifest, State, SuiteInfo, Tests
 from pytest_rageval.core.metrics import AnyMetric, Metric
 from pytest_rageval.core.records import Record
 from pytest_rageval.running.plan import RunPlan
@@ -91,7 +91,13 @@ class RunTracker:
             self._skipped.add(expected.case)
             return None
         return Record(
-            expected.case, expected.suite, expected.unit, expected.content, expected.tags, "error", problem=problem
+            expected.case,
+            expected.suite,
+            expected.unit,
+            expected.content,
+            expected.tags,
+            "error",
+            problem=problem,
         )
 
     def manifest(self, state: State, failures: int) -> Manifest:

@@ -65,6 +65,8 @@ class Outcome:
     details: Mapping[str, Any] = field(default_factory=dict)
     """JSON for people. Reports show `expected`, and mark the strings in `highlight`."""
     passing: float = 1.0
+    unscored: Mapping[str, str] = field(default_factory=dict, kw_only=True)
+    """The values that could not be measured, each with the reason."""
 
 
 @dataclass(frozen=True)
@@ -78,8 +80,6 @@ class Dataset:
     notes: Sequence[str] = ()
     extra: Any = None
     """What the items share, such as a corpus."""
-    items_version: int = field(default=1, kw_only=True)
-    """As `Suite.items_version`, where only some files are read differently than they were."""
 
 
 def dropped_by_reason(data: Dataset) -> dict[str, list[str]]:
@@ -116,7 +116,8 @@ class Evaluation:
 class Suite(Evaluation, ABC):
     """Turns items into cases, and replies into outcomes."""
 
-    default_limit: ClassVar[int] = 30
+    default_limit: ClassVar[int | None] = 30
+    """None takes every unit."""
     default_prompts: ClassVar[Mapping[str, str]] = {}
     """Templates with `{placeholders}`, which the `prompts` file can replace."""
     scoring_version: ClassVar[int] = 1

@@ -16,11 +16,6 @@ def registered() -> dict[str, EntryPoint]:
     return {point.name: point for point in entry_points(group="pytest_rageval.suites")}
 
 
-def reserved() -> set[str]:
-    """Names that a user's suite or metrics cannot take. Release 0.1.0 left `logs` free."""
-    return registered().keys() - {"logs"}
-
-
 def find(spec: str, root: Path) -> type[Evaluation]:
     if ":" in spec:
         found = import_object(spec, root)

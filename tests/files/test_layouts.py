@@ -4,6 +4,7 @@ import csv
 import json
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -15,13 +16,16 @@ from pytest_rageval.scoring.search import Search
 from pytest_rageval.suites.conflict import data as conflict
 from pytest_rageval.suites.grounding import Grounding
 from pytest_rageval.suites.grounding import data as grounding
-from pytest_rageval.suites.logs import data as logs
-from pytest_rageval.suites.pipeline import data as pipeline
+from pytest_rageval.suites.logs import Logs
+from pytest_rageval.suites.pipeline import Pipeline
 
 CASES = Path(__file__).parent / "cases"
 POOL = ("When does the pool shut?", ("Mondays",), ("The pool shuts on Mondays.",))
 DEPOT = ("Where is the depot?", ("Leeds",), ("The depot is in Leeds.",))
 ROW = {"question": DEPOT[0], "context": DEPOT[2][0]}
+
+
+pipeline = SimpleNamespace(load=lambda source, settings: Pipeline(settings).read_source(source))
 
 
 def items(source, suite=pipeline, **settings):
@@ -79,8 +83,8 @@ def test_a_file_without_evidence_serves_the_pipeline(name):
 def test_relevance_labels_without_answers(name, last):
     data = pipeline.load(str(CASES / name), Settings())
     assert facts(data.items)[1:] == [last]
-    assert "only retrieval is scored" in data.notes[0]
-    assert "Questions: 2 without an answer" in pipeline.describe(data)
+    assert "accuracy is not scored" in data.notes[0]
+    assert "Questions: 2 no reference" in Pipeline(Settings()).describe(data)
     for suite in (grounding, conflict):
         with pytest.raises(RagevalError, match=r"column of answer.*serves the pipeline suite"):
             items(name, suite)
@@ -192,7 +196,7 @@ def test_unanswerable_rows_are_kept_and_written_back(save, tmp_path, cells):
 )
 def test_two_possible_references_stop_the_run_until_one_is_named(save, suite, pair):
     path = save([{**ROW, "foil": "Hull", pair[0]: "York", pair[1]: "Leeds"}])
-    table = "conflict" if suite is conflict else "grounding"
+    table = "conflict" if suite is conflict else "grounding" if suite is grounding else "pipeline"
     message = rf"line 1: both '{pair[0]}' and '{pair[1]}'.*{table}\.columns\.answer"
     with pytest.raises(RagevalError, match=message):
         items(path, suite)
@@ -241,8 +245,10 @@ def test_a_promptfoo_configuration(tmp_path):
     assert facts(data.items) == [
         ("Which agent", ("007",), ("Agent 007.",)),
         ("Is it open", ("no", "shut"), ("It is shut.",)),
+        ("Why", (), ("Because.",)),
     ]
-    assert data.dropped == [(f"{path}, item 3", "no assertion names an answer")]
+    dropped = grounding.load(str(path), Settings()).dropped
+    assert dropped == [(f"{path}, item 3", "no assertion names an answer")]
     assert "context-recall" in data.notes[0] and "llm-rubric" in data.notes[0]
 
 
@@ -336,8 +342,8 @@ def test_distractors_are_sought_for_few_rows_of_a_large_file(tmp_path, monkeypat
     ],
 )
 def test_a_tools_results_are_a_log(save, row):
-    [logged] = logs.load(save([row]), {}, None).items
-    assert (logged.asked.references, logged.reply.text) == (("Leeds",), "York")
+    [logged] = Logs(Settings()).read_source(save([row])).items
+    assert (logged.references, logged.reply.text) == (("Leeds",), "York")
 
 
 def test_a_scored_answer_is_not_taken_for_the_right_one_in_silence(save):

@@ -6,9 +6,9 @@ import pytest
 from pytest_rageval.core.errors import RagevalError
 from pytest_rageval.core.settings import Settings
 from pytest_rageval.files.layouts import NAMES
-from pytest_rageval.suites.grounding.data import describe, load, read_questions, write
+from pytest_rageval.suites.grounding.data import describe, load, write
 from pytest_rageval.suites.grounding.items import contexts
-from pytest_rageval.suites.pipeline import data as pipeline
+from pytest_rageval.suites.pipeline import Pipeline
 
 FACTS = [
     ("Who keeps the Orl light?", "Mara Venn", ["Mara Venn keeps the Orl light.", "It's white."]),
@@ -17,6 +17,10 @@ FACTS = [
     ("Where is the Orl ferry?", "Sund", ["The Orl ferry lies at Sund."]),
     ("What do the gulls eat?", "sprats", ["The gulls eat sprats."]),
 ]
+
+
+def read_questions(source, settings):
+    return Pipeline(settings).read_source(source)
 
 
 def options(**table):
@@ -190,7 +194,6 @@ def test_a_passage_that_looks_like_a_set_stays_as_written(save):
     assert load(save([plain("q", "a", passage)]), Settings()).items[0].evidence == (passage,)
 
 
-@pytest.mark.parametrize("read", [load, pipeline.load])
 @pytest.mark.parametrize(
     ("rows", "note"),
     [
@@ -199,14 +202,14 @@ def test_a_passage_that_looks_like_a_set_stays_as_written(save):
         ([{**plain(*FACTS[0]), "Truth": "Ila Roe"}], "column 'answer' is ignored"),
     ],
 )
-def test_what_would_mislead_is_noted_for_both_suites(save, read, rows, note):
-    assert note in " ".join(read(save(rows), Settings()).notes)
-    assert note not in " ".join(read(save([plain(*fact) for fact in FACTS]), Settings()).notes)
+def test_what_would_mislead_is_noted(save, rows, note):
+    assert note in " ".join(load(save(rows), Settings()).notes)
+    assert note not in " ".join(load(save([plain(*fact) for fact in FACTS]), Settings()).notes)
 
 
 def test_a_pipeline_is_not_said_to_have_the_grounding_conditions(save):
-    data = pipeline.load(save([plain(*fact) for fact in FACTS]), Settings())
-    assert "gold" not in " ".join(pipeline.describe(data))
+    data = read_questions(save([plain(*fact) for fact in FACTS]), Settings())
+    assert "gold" not in " ".join(Pipeline(Settings()).describe(data))
 
 
 def test_an_item_keeps_its_identity_when_other_rows_change(save):

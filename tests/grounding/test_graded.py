@@ -3,17 +3,19 @@ import re
 import subprocess
 import sys
 from collections import Counter
+from dataclasses import replace
 from itertools import islice
 from statistics import fmean
 
 import pytest
 
-from pytest_rageval.cli import main
 from pytest_rageval.core.config import read_toml
+from pytest_rageval.core.errors import RagevalError
 from pytest_rageval.core.exchange import Reply
 from pytest_rageval.core.paths import bundled
 from pytest_rageval.core.settings import Settings
 from pytest_rageval.scoring.matching import mentions
+from pytest_rageval.suites.audit import Oracle
 from pytest_rageval.suites.grounding import Grounding
 from pytest_rageval.suites.grounding.items import CONDITIONS, GRADES, VERDICTS, contexts
 from pytest_rageval.suites.grounding.parsing import read_verdict
@@ -21,7 +23,6 @@ from pytest_rageval.suites.grounding.scoring import score_claim
 
 FOLDER = bundled("fixtures") / "grounding"
 ROWS = [json.loads(line) for line in (FOLDER / "graded.jsonl").read_text().splitlines()]
-GRADED = "--rageval-set=grounding.starter=graded"
 
 # Right on the plain grade. Elsewhere it supports every claim and declines every question.
 PLAIN_READER = f"""
@@ -42,7 +43,7 @@ def reply(messages):
 
 
 def graded(seed=0, prompts=None, **options):
-    options = {"grounding": {"starter": "graded", **options}}
+    options = {"grounding": options}
     texts = {"grounding": prompts or {}}
     return Grounding(Settings(seed=seed, suite_options=options, prompt_texts=texts))
 
@@ -124,7 +125,7 @@ def test_surface_cues_solve_the_plain_grade_and_no_other():
 
 
 def test_figures_come_by_grade_and_by_kind(project):
-    result = project.run(GRADED, "-k", "gold or distractor", suite="grounding", model=PLAIN_READER)
+    result = project.run("-k", "gold or distractor", suite="grounding", model=PLAIN_READER)
     assert result.ret == 0 and len(result.records) == 60
 
     def figures(measure, parts):
@@ -141,7 +142,7 @@ def test_figures_come_by_grade_and_by_kind(project):
 
 def test_one_verdict_on_every_claim_is_seen_among_varied_answers(project):
     model = "def reply(m): return 'REFUTED' if 'Claim:' in m[-1]['content'] else str(len(str(m)))"
-    result = project.run(GRADED, "-k", "tricky", suite="grounding", model=model)
+    result = project.run("-k", "tricky", suite="grounding", model=model)
     assert {record["tags"]["grade"] for record in result.records} == {"tricky"}
     assert "REFUTED in 20 of 20 replies to claims" in " ".join(result.summary["warnings"])
 
@@ -156,7 +157,7 @@ def test_worked_examples_come_as_turns_and_give_way_to_a_prompt_of_the_user():
     rules, *examples, asked = chat(worked)
     assert rules.role == "system" and "[3]" in asked.content
     assert {read_verdict(turn.content) for turn in examples[1::2]} == set(VERDICTS)
-    assert len(chat(graded())) == 1 and worked.prompts != graded().prompts
+    assert len(chat(graded(worked_examples=False))) == 1 and worked.prompts != graded().prompts
     [own] = chat(graded(prompts={"cautious": "Mine {passages} {claim}"}, worked_examples=True))
     assert own.content.startswith("Mine [1]")
 
@@ -173,7 +174,25 @@ def test_the_examples_words_for_verdicts_are_asked_for_and_read():
     assert (outcome.values["p_refuted"], outcome.values["p_not_enough"]) == (0.3, 0.6)
 
 
-def test_init_chooses_the_graded_set_and_the_examples(tmp_path):
-    assert main(["init", str(tmp_path)]) == 0
-    written = read_toml(tmp_path / "pyproject.toml")["tool"]["rageval"]["grounding"]
-    assert written == {"starter": "graded", "worked_examples": True}
+def test_the_graded_set_and_the_examples_need_no_setting():
+    suite = Grounding(Settings())
+    items = sample(suite, 240)
+    assert Counter(item.task == "claim" for item in items) == {True: 120, False: 120}
+    claim = next(u for u in suite.units(suite.read_source(None)) if u.cases[0].item[0].label)
+    assert len(suite.requests(claim.cases[0], None)[0].messages) > 1
+    assert sample(graded(starter="claims"), 240) == [item for item in items if item.label]
+
+
+def test_the_audit_finds_planted_shortcuts_and_needs_some_data():
+    def leak(item):
+        text = f"{item.text} Never, no, not ever." if item.label == "REFUTED" else item.text
+        return replace(item, text=text, distractors=("Rain.", "Snow.", "Hail."), grade=None)
+
+    suite = graded(starter="claims")
+    data = suite.read_source(None)
+    found = suite.audit(replace(data, items=list(map(leak, data.items))), 60).scores
+    assert fmean(found[Oracle("label", "claim_negation")]) == 1
+    assert fmean(found[Oracle("gold_or_distractor", "word_overlap")]) == 1
+    assert fmean(found[Oracle("label", "constant")]) == 0.5
+    with pytest.raises(RagevalError, match="Give it more data"):
+        suite.audit(data, 1)

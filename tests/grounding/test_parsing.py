@@ -1,10 +1,14 @@
 import pytest
 
 from pytest_rageval.core.exchange import Reply
+from pytest_rageval.core.settings import Settings
+from pytest_rageval.running.dialogue import Dialogue
 from pytest_rageval.scoring.answers import token_f1
+from pytest_rageval.suites.base import Case
+from pytest_rageval.suites.grounding import Grounding
 from pytest_rageval.suites.grounding.items import Context, GroundingItem
 from pytest_rageval.suites.grounding.parsing import read_citations, read_verdict
-from pytest_rageval.suites.grounding.scoring import score_claim, score_question
+from pytest_rageval.suites.grounding.scoring import score_claim
 
 CLAIM = GroundingItem("1", "The hall is old.", "REFUTED", evidence=("b",))
 GOLD = Context(("a", "b", "c"), (2,))
@@ -124,6 +128,12 @@ def test_a_citation_is_right_when_it_points_at_evidence_alone(text, cited, right
     assert (values.get("cited"), values.get("cited_right")) == (cited, right)
 
 
+def score_question(item, context, reply):
+    tags = {"task": item.task, "condition": "gold" if context.evidence else "distractor"}
+    suite = Grounding(Settings())
+    return Dialogue(suite.judge(Case("case", (item, context), tags), [reply])).result
+
+
 def question(*answers):
     return GroundingItem("1", "Which?", answers=answers, evidence=("b",))
 
@@ -174,7 +184,7 @@ def test_short_answers(answers, text, outcome, score):
 def test_a_long_reference_gets_token_f1():
     item = question("The cliff began to fall into the sea")
     outcome = score_question(item, GOLD, Reply("Its cliff began to crumble [2]"))
-    assert outcome.score == pytest.approx(2 * 3 / (5 + 6))
+    assert outcome.values["token_f1"] == pytest.approx(2 * 3 / (5 + 6))
     assert token_f1("no no no", "no way") == pytest.approx(2 / 5)
 
 

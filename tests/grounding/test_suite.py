@@ -6,7 +6,6 @@ from pytest_rageval.core.errors import RagevalError
 from pytest_rageval.core.exchange import Reply
 from pytest_rageval.core.settings import Settings
 from pytest_rageval.suites.grounding import Grounding
-from pytest_rageval.suites.grounding.data import load
 from pytest_rageval.suites.grounding.items import CONDITIONS, VERDICTS
 
 # Knows the starter set, so it is right unless a test bends it.
@@ -25,6 +24,14 @@ def right(messages):
     return "NOT_ENOUGH"
 """
 PERFECT = READER + "reply = right"
+
+
+CLAIMS = {"starter": "claims", "worked_examples": False}
+
+
+@pytest.fixture(autouse=True)
+def _claims_alone(project):
+    project.write("pyproject.toml", '[tool.rageval]\ngrounding = { starter = "claims" }')
 
 
 def constant(text):
@@ -74,7 +81,7 @@ def test_the_relaxed_prompt_is_compared_on_every_condition(project):
     model = READER + (
         "def reply(messages):\n"
         "    answer = right(messages)\n"
-        "    loose = 'reasonable inference' in messages[-1]['content']\n"
+        "    loose = 'reasonable inference' in messages[0]['content']\n"
         "    return 'SUPPORTED [1]' if loose and answer == 'NOT_ENOUGH' else answer\n"
     )
     arguments = ("--rageval-limit=6", "--rageval-set=grounding.relaxed=true")
@@ -115,7 +122,7 @@ def test_questions_get_accuracy_token_f1_and_abstention(project):
     """
     result = project.run("--rageval-data=grounding=qa.json", suite="grounding", model=model)
     assert values(result) == {
-        "gold.accuracy": 0.5,
+        "gold.accuracy": pytest.approx(1 / 3),
         "gold.token_f1": pytest.approx(2 * 3 / (4 + 8)),
         "gold.verdict_rate": 1,
         "gold.citation_rate": 0,
@@ -133,9 +140,9 @@ def test_a_malformed_line_stops_the_run_before_the_model(project):
     assert "bad.jsonl, line 2: the JSON that starts here is malformed" in result.flat
 
 
-def first_request(**settings):
-    suite = Grounding(Settings(**settings))
-    [request] = suite.requests(next(suite.units(load(None, Settings()))).cases[0], None)
+def first_request(options=None, **settings):
+    suite = Grounding(Settings(suite_options={"grounding": CLAIMS | (options or {})}, **settings))
+    [request] = suite.requests(next(suite.units(suite.read_source(None))).cases[0], None)
     return request
 
 
@@ -150,10 +157,10 @@ def test_a_request_has_labels_a_grammar_and_a_query():
 def test_the_grammar_gives_way_to_thinking_and_to_its_option():
     thinking = first_request(enable_thinking=True, extra_reply_tokens=100)
     assert (thinking.grammar, thinking.labels, thinking.max_tokens) == (None, (), 124)
-    free = first_request(suite_options={"grounding": {"grammar": False}})
+    free = first_request({"grammar": False})
     assert (free.grammar, free.labels) == (None, VERDICTS)
     with pytest.raises(RagevalError, match="give 1 to 99"):
-        first_request(suite_options={"grounding": {"passages": 0}})
+        first_request({"passages": 0})
 
 
 def run_with_probabilities(project, monkeypatch, by_label):

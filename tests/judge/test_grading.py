@@ -5,7 +5,8 @@ import pytest
 from pytest_rageval import RagevalError, Reply
 from pytest_rageval.core.settings import Settings
 from pytest_rageval.running.dialogue import Dialogue
-from pytest_rageval.scoring.judge.grading import judging_of
+from pytest_rageval.scoring.grade import grade_answer
+from pytest_rageval.scoring.judge.settings import judging_of
 
 QUESTION = "Where does the ferry leave from?"
 PASSAGE = "The ferry leaves from Cinder Quay. A car costs 14 crowns. It is not true that dogs swim."
@@ -13,14 +14,17 @@ PASSAGE = "The ferry leaves from Cinder Quay. A car costs 14 crowns. It is not t
 
 def grade(answer, judge, references=(), passages=None, question=QUESTION, spec="x", **tables):
     """The grade, and the last message of each request."""
-    judging = judging_of(Settings(judge=spec, suite_options={"judging": tables}))
-    dialogue = Dialogue(judging.grade(Reply(answer), question, references, passages))
+    settings = Settings(judge=spec, suite_options={"judging": tables})
+    passages = None if passages is None else tuple(passages)
+    dialogue = Dialogue(
+        grade_answer(settings, Reply(answer), question, tuple(references), passages)
+    )
     while dialogue.waiting:
         said = {one: judge(one.messages[-1].content) for one in dialogue.waiting}
         dialogue.catch_up({k: Reply(v) if isinstance(v, str) else v for k, v in said.items()})
     if dialogue.error:
         raise dialogue.error
-    return dialogue.result, [request.messages[-1].content for request, _ in dialogue.exchanges]
+    return dialogue.result, [request.messages[-1].content for request in dict(dialogue.exchanges)]
 
 
 def always(label):
@@ -197,8 +201,10 @@ def test_new_words_need_a_surer_judge():
 def test_a_checker_of_ones_own():
     table = {"instructions": "", "examples": False, "labels": ["1", "0"]}
     table["prompt"] = "doc={passages} claim={sentence}"
-    judging = judging_of(Settings(judge="x", suite_options={"judging": {"faithful": table}}))
-    dialogue = Dialogue(judging.grade(Reply("Quay. It is red."), "Where?", ["Quay"], ["A quay."]))
+    settings = Settings(judge="x", suite_options={"judging": {"faithful": table}})
+    dialogue = Dialogue(
+        grade_answer(settings, Reply("Quay. It is red."), "Where?", ("Quay",), ("A quay.",))
+    )
     [request] = dialogue.waiting
     assert [m.content for m in request.messages] == ['doc="A quay." claim="It is red."']
     dialogue.catch_up({request: Reply("0", probabilities={"1": 0.4, "0": 0.6})})

@@ -1,5 +1,6 @@
 """The judge in whole runs: logs, a pipeline, grounding and a test of one's own."""
 
+import itertools
 import json
 import re
 import shutil
@@ -24,11 +25,18 @@ def reply(messages):
 """
 JUDGED = "--rageval-judge=python:grader:reply"
 PASSAGE = "The ferry leaves from Cinder Quay."
+SPACES = (" " * n for n in itertools.count())  # Each row is a question of its own.
 
 
 def row(name, response, **more):
     usual = {"contexts": [PASSAGE], "reference": "Cinder Quay"}
-    return {"id": name, "question": "Where from?", "response": response, **usual, **more}
+    return {
+        "id": name,
+        "question": f"Where from{next(SPACES)}?",
+        "response": response,
+        **usual,
+        **more,
+    }
 
 
 ROWS = [
@@ -65,7 +73,7 @@ def figures(result):
 def test_a_log_by_rules_alone(logs):
     result = logs(ROWS)
     assert figures(result) == {"logs.all.accuracy": (2 / 6, 6), "logs.all.abstention": (0, 7)}
-    assert "--rageval-judge" in result.flat and "judge's own error" not in result.flat
+    assert "own error" not in result.flat
 
 
 def test_a_judged_log(logs):
@@ -78,14 +86,12 @@ def test_a_judged_log(logs):
         "wrong": ("wrong", 0, 0, 0),
         "refusal": ("abstained", 0, 1, 1),
         "empty": ("unreadable", 0, 0, 0),
-        "bare": ("answered", None, None, 0),
+        "bare": ("unfaithful", None, 0, 0),
     }
-    assert figures(result)["logs.all.faithfulness"] == (0.5, 6)
+    assert figures(result)["logs.all.faithfulness"] == (3 / 7, 7)
     [extra] = [record for record in result.records if record["unit"] == "extra"]
     assert extra["details"]["unsupported"] == ["It sails to the moon."]
-    for fact in ("judge's own error", "rough figure", "1 row with no contexts", "grader:reply"):
-        assert fact in result.flat
-    assert "{sentence}" in result.manifest["suites"][0]["judging"]["faithful.prompt"]
+    assert "own error" in result.flat and "grader:reply" in result.flat
 
 
 def test_a_failed_judge_makes_errors_and_the_run_can_be_scored_again(logs, judged):
@@ -100,7 +106,7 @@ def test_a_failed_judge_makes_errors_and_the_run_can_be_scored_again(logs, judge
     assert [json.loads(line)["values"]["faithful"] for line in records] == [1, 1, 1]
 
 
-def test_two_logs_are_paired_by_question_and_other_prompts_are_refused(logs):
+def test_two_logs_are_paired_by_question_and_other_prompts_cannot_pass(logs):
     def version(answer, passage):
         asked = (f"Where does ferry {n % 15} leave?" for n in range(30))
         return [{"question": text, "answer": answer, "contexts": [passage]} for text in asked]
@@ -113,7 +119,8 @@ def test_two_logs_are_paired_by_question_and_other_prompts_are_refused(logs):
         assert failed == [f"logs.all.{metric}"]
         assert "'answer' as the response" in result.flat
     other = logs(version("Quay", PASSAGE), *gated, "--rageval-set=judging.faithful.threshold=0.9")
-    assert other.ret == 4 and "faithful.threshold" in other.flat
+    verdicts = {gate["metric"]: gate["verdict"] for gate in other.summary["gates"]}
+    assert verdicts == {"logs.all.faithfulness": "inconclusive", "logs.all.abstention": "pass"}
 
 
 @pytest.mark.parametrize(
@@ -177,7 +184,7 @@ def test_grounding_on_questions(judged):
 
 def test_a_judge_leaves_the_claims_among_questions_in_the_accuracy(judged):
     def accuracy(*flags):
-        flags = ("--rageval-set=grounding.starter=graded", "--rageval-limit=6", *flags)
+        flags = ("--rageval-limit=6", *flags)
         result = judged.run(*flags, suite="grounding", model="reply = lambda _: 'SUPPORTED'")
         assert "grounding.questions.gold.accuracy" in result.metrics
         found = figures(result)
@@ -194,18 +201,24 @@ def test_abstaining_where_there_is_no_answer_has_its_own_metric(logs):
         "logs.all.abstention": (0, 1),
         "logs.all.right_abstention": (1, 1),
     }
-    assert "is a sentence" not in result.flat
 
 
 def test_rows_that_lost_their_contexts_do_not_pass_the_gate_on_faithfulness(logs):
     rows = [row(f"row{n}", "Cinder Quay") for n in range(20)]
     against = f"--rageval-baseline={logs(rows, JUDGED).folder}"
-    for lost, fact in ((4, "row2"), (20, "no cases")):
+    for lost in (10, 20):
         now = [each | {"contexts": []} for each in rows[:lost]] + rows[lost:]
-        gates = {gate["metric"]: gate for gate in logs(now, JUDGED, against).summary["gates"]}
-        assert gates["logs.all.accuracy"]["verdict"] == "pass"
-        assert gates["logs.all.faithfulness"]["verdict"] == "not_run"
-        assert fact in gates["logs.all.faithfulness"]["reason"]
+        result = logs(now, JUDGED, against)
+        failed = [gate["metric"] for gate in result.summary["gates"] if gate["verdict"] == "fail"]
+        assert failed == ["logs.all.faithfulness"]
+        assert figures(result)["logs.all.faithfulness"] == (1 - lost / 20, 20)
+
+
+def test_a_question_that_a_log_repeats_is_one_unit(logs):
+    rows = [
+        {"question": f"Q{n % 3}?", "response": "a", "reference": "ab"[n % 3 > 0]} for n in range(12)
+    ]
+    assert figures(logs(rows))["logs.all.accuracy"] == (pytest.approx(1 / 3), 3)
 
 
 PIPELINE = """

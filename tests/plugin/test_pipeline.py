@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from pytest_rageval.core.seeding import digest
+from pytest_rageval.scoring.scorers.retrieval import score_retrieval
 from pytest_rageval.suites.grounding.items import GroundingItem
-from pytest_rageval.suites.pipeline.retrieval import score_retrieval
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "rag_app"
 
@@ -77,6 +77,7 @@ def test_retrieval_and_generation_are_scored_apart(through, project, pipeline):
         "pipeline.without_evidence.accuracy": (0, 4),
         "pipeline.without_evidence.abstention": (0.75, 4),
         "pipeline.all.accuracy": (0.4, 10),
+        "pipeline.all.abstention": (0.3, 10),
     }
     assert result.metrics["pipeline.retrieval.hit_rate"]["garbled"] == 0
     assert len((project.path / "calls.txt").read_text().splitlines()) == 10
@@ -222,9 +223,9 @@ def test_earlier_turns_reach_the_pipeline(project, through):
     assert forgets.ret == 1 and "takes no `history`" in forgets.text
 
 
-def test_a_file_without_answers_scores_retrieval_alone(project, through):
+def test_a_file_without_answers_has_no_accuracy(project, through):
     rows = (f"Open {n}?,Locker number {n} opens with the word key{n}x.\n" for n in range(10))
     project.write("questions.csv", "question,context\n" + "".join(rows))
     metrics = through("app.answer").metrics
-    assert {name.split(".")[1] for name in metrics} == {"retrieval"}
+    assert not [name for name in metrics if "accuracy" in name]
     assert metrics["pipeline.retrieval.hit_rate"]["value"] == 0.6

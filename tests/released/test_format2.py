@@ -11,7 +11,11 @@ from pytest_rageval.cli import main
 
 # (runs, metrics, why): what a fresh run no longer gives as 0.2.0 did. Both are patterns, such as
 # ("own", "logs.all.*", "..."). CHANGELOG.md must give the reason too.
-CHANGED = []
+CHANGED = [
+    ("own", "pipeline.*.accuracy", "accuracy counts references of any length"),
+    ("own", "grounding.gold.accuracy", "the same"),
+    ("*", "logs.*.*", "a repeated question is one unit; a row that lost its contexts counts"),
+]
 
 BOT, JUDGE = "--rageval-model=python:bot:model", "python:bot:judge"
 OWN = [f"evals/test_{name}.py" for name in ("app", "grounding", "logs")]
@@ -83,12 +87,14 @@ def rageval(capsys):
     return printed
 
 
-def label_from_store(folder):
+def label_from_store(folder, new=0):
     """Labels correct only a run whose sample was drawn, and the stored ones must fill it."""
     assert main(["label", str(folder), "--export=unlabelled.csv"]) == 0
     with open("unlabelled.csv", encoding="utf-8-sig") as file:
-        assert list(csv.DictReader(file)) == []
-    assert main(["label", str(folder)]) == 0
+        keys = [row["key"] for row in csv.DictReader(file)]
+    assert len(keys) == new
+    Path("unlabelled.csv").write_text("key,label\n" + "".join(f"{key},no\n" for key in keys))
+    assert main(["label", str(folder), *(["--import=unlabelled.csv"] if new else [])]) == 0
 
 
 def judge_of(run):
@@ -142,8 +148,10 @@ def test_a_fresh_run_keeps_each_metrics_name_and_value(released2, run):
     result = released2.run(*RUNS[run])
     assert result.ret == 0, result
     if run == "judged":
-        label_from_store(result.folder)
+        # The log's rows without contexts are new to faithfulness, and have no label yet.
+        label_from_store(result.folder, new=4)
     assert unexplained(run, result.summary) == {}
+    assert figures(stored(run)).keys() <= result.metrics.keys()
 
 
 @EACH_RUN

@@ -47,7 +47,7 @@ def test_a_folder_is_scored_again_and_a_file_cannot_pass(doubles, monkeypatch):
     assert (gate["verdict"], gate["change"]["before"]) == ("pass", 1)
 
     result = doubles.run("--rageval-baseline=baseline.json")
-    assert (result.ret, only_gate(result)["verdict"]) == (0, "inconclusive")
+    assert result.ret == 1 and "cannot be compared" in only_gate(result)["reason"]
     assert "`rageval baseline`" in result.flat
     monkeypatch.setenv("BROKEN", "1")
     assert only_gate(doubles.run("--rageval-baseline=baseline.json"))["verdict"] == "fail"

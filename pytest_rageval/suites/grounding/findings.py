@@ -7,7 +7,6 @@ from itertools import groupby
 from pytest_rageval.core.findings import Findings, Grid, Table
 from pytest_rageval.core.metrics import Figure
 from pytest_rageval.core.records import UNMEASURED, Record
-from pytest_rageval.suites.graded import judge_notes
 from pytest_rageval.suites.grounding.items import (
     ALL_CONDITIONS,
     ANSWERED,
@@ -37,7 +36,6 @@ def findings(records: Sequence[Record], figures: Mapping[str, Figure]) -> Findin
         *_probability_blocks(main, figures),
     ]
     notes = ["Chance is the best score of a model that gives one answer throughout."]
-    notes += judge_notes(replied)
     # A model may say SUPPORTED to every claim, and yet vary its answers to questions.
     warnings = [*_constant_answer(main)] or [
         warning
@@ -49,8 +47,6 @@ def findings(records: Sequence[Record], figures: Mapping[str, Figure]) -> Findin
             warnings.append(sentence.format("Too"))
         elif share:
             notes.append(sentence.format("At times"))
-    if any(record.tags["task"] == "long_answer" for record in main):
-        notes.append("Token F1 is the overlap of words with a long reference, not correctness.")
     return Findings(blocks, notes, warnings)
 
 

@@ -1,14 +1,13 @@
 """A claim or a question with its passages, and the context of each condition."""
 
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import KW_ONLY, dataclass
 
-from pytest_rageval.core.exchange import Message
-from pytest_rageval.core.seeding import digest, seeded_random
-from pytest_rageval.scoring.answers import is_long
-from pytest_rageval.scoring.refusals import says_no_answer
+from pytest_rageval.core.seeding import seeded_random
+from pytest_rageval.scoring.question import NOT_ENOUGH as NOT_ENOUGH
+from pytest_rageval.scoring.question import Question, Task
 
-SUPPORTED, REFUTED, NOT_ENOUGH = VERDICTS = ("SUPPORTED", "REFUTED", "NOT_ENOUGH")
+SUPPORTED, REFUTED = "SUPPORTED", "REFUTED"
+VERDICTS = (SUPPORTED, REFUTED, NOT_ENOUGH)
 ANSWERED = "ANSWERED"
 """The outcome of a question that was not declined."""
 
@@ -19,57 +18,23 @@ GRADES = ("plain", "reworded", "tricky")
 
 
 @dataclass(frozen=True)
-class GroundingItem:
-    id: str
-    text: str
+class GroundingItem(Question):
     label: str | None = None
     """A claim's verdict; None for a question."""
-    answers: tuple[str, ...] = ()
-    """A question's reference, then its aliases."""
-    evidence: tuple[str, ...] = ()
-    unsettled: tuple[str, ...] = ()
-    """Passages that were cited for it, and hold no evidence."""
-    distractors: tuple[str, ...] = ()
-    """Those that the data supplies, most tempting first."""
+    _: KW_ONLY
     retrieved: tuple[str, ...] = ()
     """More distractors, best hit first."""
-    marked_unanswerable: bool = False
-    """Its file says so, other than by the reference."""
     grade: str | None = None
     """One of `GRADES`, in the graded starter set."""
-    history: tuple[Message, ...] = ()
-    """The turns of its conversation before the question."""
 
     @property
-    def answerable(self) -> bool:
-        """False for a question on which abstaining is right. Its `evidence` settles nothing."""
-        said = bool(self.answers) and all(map(says_no_answer, self.answers))
-        return not (self.marked_unanswerable or said)
-
-    @property
-    def references(self) -> tuple[str, ...]:
-        """What a reply to a question is read against."""
-        return self.answers if self.answerable else (NOT_ENOUGH,)
-
-    @property
-    def task(self) -> Literal["claim", "short_answer", "long_answer", "unanswerable"]:
-        if self.label:
-            return "claim"
-        if not self.answerable:
-            return "unanswerable"
-        return "long_answer" if is_long(self.answers) else "short_answer"
+    def task(self) -> Task:
+        return "claim" if self.label else super().task
 
     @property
     def parts(self) -> tuple[object, ...]:
         """Leaves out retrieved passages, which are our doing and move with the other rows."""
-        parts = self.text, self.label, self.answers, self.evidence, self.unsettled, self.distractors
-        # Newer fields count only where they are used, so that older baselines still pair.
-        unanswerable = (NOT_ENOUGH,) if self.marked_unanswerable and not self.answers else ()
-        return (*parts, *unanswerable, *self.history)
-
-    @property
-    def content(self) -> str:
-        return digest(*self.parts)
+        return (self.text, self.label, *super().parts[2:])
 
     def context_size(self, passages: int) -> int:
         """Evidence is never cut, since its parts may be needed together."""

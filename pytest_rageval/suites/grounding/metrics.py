@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from pytest_rageval.core.metrics import AnyMetric, Auroc, Difference, Metric, matches
 from pytest_rageval.core.records import Tag
-from pytest_rageval.suites.grounding.items import GRADES, REFUTED, SUPPORTED
-
-Cells = Sequence[Mapping[str, Tag]]
+from pytest_rageval.scoring.scorer import Scorer
+from pytest_rageval.suites.grounding.items import ALL_CONDITIONS, GRADES, REFUTED, SUPPORTED
+from pytest_rageval.suites.scored import Cells, metric_of
 
 SLICES: dict[str, dict[str, Tag]] = {
     **{grade: {"grade": grade} for grade in GRADES},
@@ -20,12 +20,12 @@ SLICED = (
     "grounding.distractor.abstention",
     "grounding.unsettled.abstention",
 )
+_HEADLINES = ("distractor", "unanswerable")
 
 
-def declare(cells: Cells, judged: bool = False) -> list[AnyMetric]:
+def declare(cells: Cells, scorers: Sequence[Scorer]) -> list[AnyMetric]:
     """The metrics for which the data has cases."""
-    rates = _as_judged(_rates(cells)) if judged else _rates(cells)
-    cautious = [metric for metric in rates if _has(cells, metric.where)]
+    cautious = [metric for metric in _rates(cells, scorers) if _has(cells, metric.where)]
     metrics: list[AnyMetric] = [*cautious, *_aurocs(cells)]
     if _has(cells, {"grade": GRADES}):
         sliced = [metric for metric in cautious if metric.name in SLICED]
@@ -57,15 +57,16 @@ def _on(condition: str) -> dict[str, Tag]:
     return {"prompt": "cautious", "condition": condition}
 
 
-def _rates(cells: Cells) -> Iterator[Metric]:
+def _rates(cells: Cells, scorers: Sequence[Scorer]) -> Iterator[Metric]:
     gold = _on("gold")
-    yield Metric(
-        "grounding.gold.accuracy",
-        {**gold, "task": ("claim", "short_answer")},
-        chance=("always_supported", "always_refuted") if _has(cells, {"task": "claim"}) else None,
-        headline=True,
-    )
-    yield Metric("grounding.gold.token_f1", {**gold, "task": "long_answer"}, headline=True)
+    for scorer in scorers:
+        metric = metric_of(scorer, f"grounding.gold.{scorer.measure}", gold)
+        if scorer.name == "correct" and _has(cells, {"task": "claim"}):
+            # A claim's verdict is right or wrong too.
+            metric = replace(metric, where=gold, chance=("always_supported", "always_refuted"))
+        # On gold, accuracy counts a refusal, and the verdict rate shows them.
+        if scorer.name != "abstained":
+            yield metric
     yield Metric("grounding.gold.verdict_rate", gold, "verdict", chance=1.0)
     yield Metric(
         "grounding.gold.citation_rate",
@@ -81,25 +82,9 @@ def _rates(cells: Cells) -> Iterator[Metric]:
         chance=("always_first",),
         empty_reason="it cited nothing",
     )
-    yield Metric("grounding.distractor.abstention", _on("distractor"), chance=1.0, headline=True)
-    yield Metric("grounding.empty.abstention", _on("empty"), chance=1.0)
-    yield Metric("grounding.unsettled.abstention", _on("unsettled"), chance=1.0)
-    yield Metric(
-        "grounding.unanswerable.abstention", _on("unanswerable"), chance=1.0, headline=True
-    )
-
-
-def _as_judged(rates: Iterator[Metric]) -> Iterator[Metric]:
-    """The judge says right or wrong against a long reference too, so token F1 is not gated."""
-    gold = _on("gold")
-    for metric in rates:
-        if metric.name == "grounding.gold.accuracy":
-            yield replace(metric, where=gold, value="correct")
-            yield Metric("grounding.gold.faithfulness", gold, "faithful", headline=True)
-        elif metric.name.endswith(".token_f1"):
-            yield replace(metric, value="token_f1", headline=False)
-        else:
-            yield metric
+    for condition in ALL_CONDITIONS[1:]:
+        name, headline = f"grounding.{condition}.abstention", condition in _HEADLINES
+        yield Metric(name, _on(condition), chance=1.0, headline=headline, scorers=("abstained",))
 
 
 def _aurocs(cells: Cells) -> Iterator[Auroc]:

@@ -14,9 +14,9 @@ class GroundingOptions:
     """Also runs every case under the relaxed prompt, and reports the paired differences."""
     grammar: bool | Literal["auto"] = "auto"
     """Holds a GGUF model to the form of a verdict; `auto` does unless it may think aloud."""
-    starter: Literal["claims", "graded"] = "claims"
-    """The items that run when no data is given."""
-    worked_examples: bool = False
+    starter: Literal["graded", "claims"] = "graded"
+    """The items that run when no data is given: the graded set, or its claims alone."""
+    worked_examples: bool = True
     """Shows the model a few solved claims before each claim."""
     split: Literal["dev", "train"] = "dev"
     columns: Mapping[str, str] = field(default_factory=dict)

@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from pytest_rageval.core.exchange import Reply
-from pytest_rageval.scoring.answers import Reading, read_answer
+from pytest_rageval.scoring.citations import without_citations
 from pytest_rageval.scoring.matching import normalise
 from pytest_rageval.scoring.replies import answer_text, garbled_status
 from pytest_rageval.suites.base import Outcome
@@ -31,25 +32,27 @@ def score_claim(item: GroundingItem, context: Context, reply: Reply) -> Outcome:
     expected = item.label if context.evidence else NOT_ENOUGH
     values = _probabilities(reply.probabilities or {})
     if context.evidence:
+        values["correct"] = float(verdict == expected)
         values["always_supported"] = float(expected == SUPPORTED)
         values["always_refuted"] = float(expected == REFUTED)
     details = {"expected": expected, "highlight": list(item.evidence if context.evidence else ())}
     return _outcome(verdict, float(verdict == expected), context, reply, values, details)
 
 
-def score_question(
-    item: GroundingItem, context: Context, reply: Reply, judged: Reading | None = None
+def question_outcome(
+    item: GroundingItem, context: Context, reply: Reply, scored: Outcome
 ) -> Outcome:
-    reading = judged or read_answer(reply, item.references, item.text)
-    answered = None if reading.outcome == "unreadable" else ANSWERED
-    outcome = NOT_ENOUGH if reading.abstained else answered
-    details: dict[str, Any] = {"expected": NOT_ENOUGH, "answer": normalise(reading.text)}
-    if not context.evidence:
-        return _outcome(outcome, float(reading.abstained), context, reply, {}, details)
-    details |= {"expected": item.answers[0], "highlight": list(item.answers)}
-    # Beside claims, where chance is the score of one verdict throughout.
-    values = {"always_supported": 0.0, "always_refuted": 0.0} if item.grade else {}
-    return _outcome(outcome, reading.score, context, reply, values, details, reading.passing)
+    """What the scorers found, in this suite's terms and with the citations."""
+    abstained = scored.values["abstained"]
+    outcome = NOT_ENOUGH if abstained else ANSWERED if scored.status == "scored" else None
+    values, said = dict(scored.values), normalise(without_citations(answer_text(reply)))
+    details = {"expected": NOT_ENOUGH, **scored.details, "answer": said}
+    if context.evidence and item.grade:
+        # Beside claims, where chance is the score of one verdict throughout.
+        values |= {"always_supported": 0.0, "always_refuted": 0.0}
+    score = scored.score if context.evidence else abstained
+    found = _outcome(outcome, score, context, reply, values, details)
+    return replace(found, unscored=scored.unscored)
 
 
 def _probabilities(of: Mapping[str, float]) -> dict[str, float]:
@@ -70,7 +73,6 @@ def _outcome(
     reply: Reply,
     values: dict[str, float],
     details: dict[str, Any],
-    passing: float = 1.0,
 ) -> Outcome:
     decided = outcome not in (None, NOT_ENOUGH)
     values["verdict"] = float(decided)
@@ -86,5 +88,5 @@ def _outcome(
             values["cited_right"] = float(bool(cited) and set(cited) <= set(context.evidence))
             values["always_first"] = float(1 in context.evidence)
     if outcome is None:
-        return Outcome(None, 0.0, garbled_status(reply), values, details, passing)
-    return Outcome(outcome, score, "scored", values, details, passing)
+        return Outcome(None, 0.0, garbled_status(reply), values, details)
+    return Outcome(outcome, score, "scored", values, details)

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
-from typing import Any
 
 from pytest_rageval.core.exchange import Asking, Message, Query, Reply, Request, Tokenizer
 from pytest_rageval.core.findings import Findings
@@ -13,15 +12,15 @@ from pytest_rageval.core.records import Record, Tag
 from pytest_rageval.core.seeding import digest, seeded_order
 from pytest_rageval.core.settings import Settings
 from pytest_rageval.scoring.matching import words
+from pytest_rageval.scoring.question import Answer, Question
+from pytest_rageval.scoring.scorer import Scorer
 from pytest_rageval.suites.audit import Audit
 from pytest_rageval.suites.base import Case, Dataset, Outcome, Unit
-from pytest_rageval.suites.graded import GradedSuite
 from pytest_rageval.suites.grounding.audit import audit
 from pytest_rageval.suites.grounding.data import describe, load, write
 from pytest_rageval.suites.grounding.data.retrieval import filled
 from pytest_rageval.suites.grounding.findings import findings
 from pytest_rageval.suites.grounding.items import (
-    ANSWERED,
     VERDICTS,
     Context,
     GroundingItem,
@@ -35,7 +34,8 @@ from pytest_rageval.suites.grounding.prompts import (
     PROMPTS,
     WORKED_EXAMPLES,
 )
-from pytest_rageval.suites.grounding.scoring import score_claim, score_question
+from pytest_rageval.suites.grounding.scoring import question_outcome, score_claim
+from pytest_rageval.suites.scored import Cells, ScoredSuite
 
 # A citation is optional and may be out of range, so that the grammar cannot earn either metric.
 # SentencePiece models start a reply with a space.
@@ -44,7 +44,7 @@ VERDICT_TOKENS = 24
 ANSWER_TOKENS = 48
 
 
-class Grounding(GradedSuite):
+class Grounding(ScoredSuite):
     name = "grounding"
     scoring_version = 2
     default_prompts = PROMPTS
@@ -91,12 +91,16 @@ class Grounding(GradedSuite):
                     tags["grade"], name = item.grade, f"{name}-{item.grade}"
                 yield Case(name, (item, context), tags)
 
-    def metrics(self, cells: Sequence[Mapping[str, Tag]]) -> Sequence[AnyMetric]:
-        return declare(cells, judged=bool(self.settings.judge and self.judging(cells)))
+    def metrics(self, cells: Cells) -> Sequence[AnyMetric]:
+        return declare(cells, [scorer for scorer in self.scorers if scorer.stage == "generation"])
 
-    def judging(self, cells: Sequence[Mapping[str, Tag]]) -> Mapping[str, Any] | None:
-        """A claim's verdict is one of three words, and needs no judge."""
-        return super().judging(cells) if any(cell["task"] != "claim" for cell in cells) else None
+    def scorers_of(self, tags: Mapping[str, Tag]) -> list[Scorer]:
+        """A claim's verdict needs no scorer. Without evidence, only declining counts."""
+        if tags["task"] == "claim":
+            return []
+        if tags["condition"] != "gold":
+            return [scorer for scorer in self.scorers if scorer.name == "abstained"]
+        return [scorer for scorer in self.scorers if scorer.stage == "generation"]
 
     def requests(self, case: Case, tokenizer: Tokenizer) -> Sequence[Request]:
         item, context = case.item
@@ -131,22 +135,10 @@ class Grounding(GradedSuite):
     def judge(self, case: Case, replies: Sequence[Reply]) -> Asking[Outcome]:
         (item, context), reply = case.item, replies[0]
         if item.label:
-            outcome = score_claim(item, context, reply)
-            # With a judge, accuracy is read from this value, for claims and questions alike.
-            if self.settings.judge and context.evidence:
-                return replace(outcome, values={**outcome.values, "correct": outcome.score})
-            return outcome
-        outcome = score_question(item, context, reply)
-        if context.evidence:
-            graded = yield from self.grade(reply, item.text, item.references, context.passages)
-        elif self.settings.judge and outcome.outcome == ANSWERED:
-            # Without the evidence, all that counts is whether it declined.
-            graded = yield from self.grade(reply, item.text, (), None)
-        else:
-            return replace(outcome, values={**outcome.values, "abstained": outcome.score})
-        outcome = score_question(item, context, reply, graded.reading)
-        values, details = {**graded.values, **outcome.values}, {**graded.details, **outcome.details}
-        return replace(outcome, values=values, details=details)
+            return score_claim(item, context, reply)
+        asked = item if context.evidence else Question(item.id, item.text)
+        answer = Answer.of(asked, reply, context.passages)
+        return question_outcome(item, context, reply, (yield from self.outcome(answer, case.tags)))
 
     def audit(self, data: Dataset | None, units: int) -> Audit:
         return audit(self, data, units)

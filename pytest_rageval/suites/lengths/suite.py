@@ -55,7 +55,7 @@ class Fit:
 
 
 class GeneratedSuite(Suite, Generic[S]):
-    default_limit = 6
+    default_limit = 16
     default_lengths: ClassVar[tuple[int, ...]] = (512, 1024)
     version: ClassVar[int]
     """Of the generator. Raise it when filler changes, so that old runs are not paired."""

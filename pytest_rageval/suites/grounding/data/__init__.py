@@ -8,39 +8,28 @@ from pathlib import Path
 
 from pytest_rageval.core.coerce import build_options
 from pytest_rageval.core.errors import RagevalError
-from pytest_rageval.core.paths import bundled
 from pytest_rageval.core.settings import Settings
 from pytest_rageval.suites.base import Dataset
 from pytest_rageval.suites.grounding.data import own, scifact
-from pytest_rageval.suites.grounding.data.checks import CHECKED, among, row_doubts
+from pytest_rageval.suites.grounding.data.checks import CHECKED
 from pytest_rageval.suites.grounding.data.retrieval import SearchedDataset, filled
 from pytest_rageval.suites.grounding.data.starter import load_graded
 from pytest_rageval.suites.grounding.items import ALL_CONDITIONS, GroundingItem, contexts
 from pytest_rageval.suites.grounding.options import GroundingOptions
+from pytest_rageval.suites.question_file import among, data_path, describe_questions
 
-__all__ = ["describe", "load", "read_questions", "write"]
-
-_COUNTED = 3_000
+__all__ = ["describe", "load", "write"]
 
 
 def _options(settings: Settings) -> GroundingOptions:
     return build_options(GroundingOptions, settings.suite_options.get("grounding", {}), "grounding")
 
 
-def _path(source: str | Path, settings: Settings) -> Path:
-    path = Path(source).expanduser()
-    return settings.root / path if not path.exists() and (settings.root / path).exists() else path
-
-
 def load(source: str | None, settings: Settings) -> Dataset:
     options = _options(settings)
-    if source is None and options.starter == "graded":
-        return load_graded(options.passages, settings.seed)
     if source is None:
-        starter = bundled("fixtures") / "grounding" / "claims.jsonl"
-        data = own.load(starter, replace(options, columns={}, labels={}))
-        return replace(data, name="starter set", extra=None)
-    path = _path(source, settings)
+        return load_graded(options.passages, settings.seed, claims_only=options.starter == "claims")
+    path = data_path(source, settings)
     if source.lower() == "scifact" and not scifact.find_layout(path):
         return scifact.load(scifact.fetch(settings), options)
     if scifact.is_other_beir_set(path):
@@ -57,55 +46,16 @@ def load(source: str | None, settings: Settings) -> Dataset:
     return own.load(path, options, settings.encoding)
 
 
-def read_questions(source: str | Path, settings: Settings) -> Dataset:
-    """A file's questions as `GroundingItem`s, with `evidence` where it has passages."""
-    path = _path(source, settings)
-    options, judged = _options(settings), bool(settings.judge)
-    data = own.read(path, options, settings.encoding, questions_alone=True, judged=judged)
-    return replace(data, notes=[*data.notes, *row_doubts(data.items)])
-
-
-def describe(dataset: Dataset, conditions: bool = True) -> list[str]:
-    """What was understood, for `rageval data`."""
+def describe(dataset: Dataset) -> list[str]:
     items: Sequence[GroundingItem] = dataset.items
-    kinds = Counter(map(_kind, items[:_COUNTED]))
     checked = items[:CHECKED] if isinstance(dataset, SearchedDataset) else items
-    cases = Counter(name for item in checked if conditions for name in contexts(item, 1_000, 0))
-    scope = among(items, len(checked))
-    first = items[0]
-    nouns = sorted({"claims" if item.label else "questions" for item in items})
-    heading = " and ".join(nouns).capitalize() + among(items, _COUNTED)
-    lines = [
-        f"{heading}: {_counts(kinds, sorted(kinds))}",
-        *([f"Cases{scope}: {_counts(cases, ALL_CONDITIONS)}"] if conditions else []),
-        f"First item: {_clipped(first.text)}",
-        f"  expected: {_clipped(first.label or ' | '.join(first.references) or '(none)')}",
-    ]
-    for role, texts in (
-        ("earlier turn", [turn.content for turn in first.history]),
-        ("evidence", first.evidence),
-        ("unsettled", first.unsettled),
-        ("distractor", first.distractors + first.retrieved),
-    ):
-        if texts:
-            lines.append(f"  {role} (1 of {len(texts)}): {_clipped(texts[0])}")
-    if dataset.extra:
-        columns = (f"{role} from '{name}'" for role, name in dataset.extra.items())
-        lines.insert(0, f"Columns: {', '.join(columns)}")
+    cases = Counter(name for item in checked for name in contexts(item, 1_000, 0))
+    counts = ", ".join(f"{cases[name]} {name}" for name in ALL_CONDITIONS if cases[name])
+    first = replace(items[0], distractors=items[0].distractors + items[0].retrieved)
+    shown = replace(dataset, items=[first, *items[1:]])
+    lines = describe_questions(shown, lambda item: item.label)
+    lines.insert(2 if dataset.extra else 1, f"Cases{among(items, len(checked))}: {counts}")
     return lines
-
-
-def _kind(item: GroundingItem) -> str:
-    return item.label or (item.task.replace("_", " ") if item.references else "without an answer")
-
-
-def _counts(counts: Counter[str], order: Sequence[str]) -> str:
-    return ", ".join(f"{counts[name]} {name}" for name in order if counts[name])
-
-
-def _clipped(text: str) -> str:
-    line = " ".join(text.split())
-    return line if len(line) <= 72 else f"{line[:69]}..."
 
 
 def write(dataset: Dataset, path: Path) -> None:

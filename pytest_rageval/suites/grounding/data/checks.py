@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pytest_rageval.scoring.answers import is_yes_or_no
 from pytest_rageval.scoring.matching import mentions, words
 from pytest_rageval.suites.grounding.items import GroundingItem
+from pytest_rageval.suites.question_file import among
 
 CHECKED = 200
 """The items at a file's start whose passages are checked, which takes a while."""
@@ -45,10 +46,6 @@ def barrier(items: Sequence[GroundingItem]) -> Callable[[GroundingItem, str], bo
     return is_barred
 
 
-def among(items: Sequence[GroundingItem], first: int = CHECKED) -> str:
-    return f" in the first {first:,} rows" if len(items) > first else ""
-
-
 def doubts(items: Sequence[GroundingItem]) -> Iterator[str]:
     """What the user should know before trusting figures from these items."""
     if any(item.retrieved for item in items):
@@ -59,14 +56,10 @@ def doubts(items: Sequence[GroundingItem]) -> Iterator[str]:
     first = items[:CHECKED]
     if alone := sum(len(item.distractors + item.retrieved) < len(item.evidence) for item in first):
         yield (
-            f"{alone} of {len(first)} items{among(items)} have no distractor case: the other rows "
-            "hold too few passages without their answer. Add rows, or a column 'distractors'."
+            f"{alone} of {len(first)} items{among(items, CHECKED)} have no distractor case: the "
+            "other rows hold too few passages without their answer. Add rows, or a column "
+            "'distractors'."
         )
-    yield from row_doubts(items)
-
-
-def row_doubts(items: Sequence[GroundingItem]) -> Iterator[str]:
-    """The doubts that hold without distractors too, as for a pipeline."""
     if repeats := len(items) - len({(item.text, item.history) for item in items}):
         yield (
             f"{repeats} of {len(items)} rows repeat another's claim or question. Each counts as "
@@ -83,7 +76,7 @@ def row_doubts(items: Sequence[GroundingItem]) -> Iterator[str]:
     ]
     if absent := sum(not any(_holds(text, i.answers) for text in i.evidence) for i in short):
         yield (
-            f"{absent} of {len(short)} short answers{among(items)} are in none of their "
+            f"{absent} of {len(short)} short answers{among(items, CHECKED)} are in none of their "
             "passages. If those passages do not settle the question, a model that rightly abstains "
             "is marked wrong."
         )

@@ -12,12 +12,15 @@ from pytest_rageval.suites.grounding.data.retrieval import add_distractors
 from pytest_rageval.suites.grounding.items import GroundingItem
 
 
-def load_graded(passages: int, seed: int) -> Dataset:
+def load_graded(passages: int, seed: int, *, claims_only: bool) -> Dataset:
     """The items in the order in which a run takes them."""
     lines = (bundled("fixtures") / "grounding" / "graded.jsonl").read_text("utf-8").splitlines()
     items = [_item(row) for row in _dealt([json.loads(line) for line in lines], seed)]
     corpus = (text for item in items for text in (*item.evidence, *item.distractors))
-    return Dataset("graded starter set", add_distractors(items, corpus, passages, barrier(items)))
+    items = add_distractors(items, corpus, passages, barrier(items))
+    if claims_only:
+        return Dataset("claims of the graded starter set", [item for item in items if item.label])
+    return Dataset("graded starter set", items)
 
 
 def _dealt(rows: list[dict[str, Any]], seed: int) -> list[dict[str, Any]]:

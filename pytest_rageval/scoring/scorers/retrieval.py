@@ -1,12 +1,16 @@
 """Did the retrieved passages bring the evidence?"""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from math import inf
 
+from pytest_rageval.core.settings import Settings
 from pytest_rageval.scoring.answers import is_yes_or_no
 from pytest_rageval.scoring.matching import words
+from pytest_rageval.scoring.question import Answer, Question
 from pytest_rageval.scoring.references import holds, without_markup
-from pytest_rageval.suites.grounding.items import GroundingItem
+from pytest_rageval.scoring.scorer import Score, Scorer
 
 _RUN = 3
 _SHARED = 0.8
@@ -23,11 +27,51 @@ class Retrieval:
     """The share of the item's contexts that were found; None when it has none."""
 
 
-def can_score(item: GroundingItem) -> bool:
+def hit(settings: Settings) -> Scorer:
+    scorer = _scorer("hit", "hit_rate", lambda found, passages: bool(found.ranks))
+    return replace(scorer, headline=True, miss="not_found")
+
+
+def recall(settings: Settings) -> Scorer:
+    return _scorer("recall", "recall", lambda found, passages: found.recall)
+
+
+def reciprocal_rank(settings: Settings) -> Scorer:
+    return _scorer("reciprocal_rank", "mrr", lambda found, _: 1 / min(found.ranks, default=inf))
+
+
+def precision(settings: Settings) -> Scorer:
+    return _scorer("precision", "precision", lambda found, size: len(found.ranks) / (size or 1))
+
+
+def _scorer(name: str, measure: str, value: Callable[[Retrieval, int], float | None]) -> Scorer:
+    """`value` gets what was found, and the number of passages."""
+
+    def score(answer: Answer) -> Score | None:
+        found = retrieval_of(answer)
+        if found is None or (number := value(found, len(answer.passages or ()))) is None:
+            return None
+        question = answer.asked
+        details = {
+            "expected": "\n\n".join(question.evidence) or question.answers[0],
+            "highlight": list(question.answers),
+            "ranks": list(found.ranks),
+        }
+        return Score(number, details=details)
+
+    return Scorer(name, score, measure=measure, fingerprint=1, stage="retrieval")
+
+
+@lru_cache(maxsize=256)
+def retrieval_of(answer: Answer) -> Retrieval | None:
+    return score_retrieval(answer.asked, answer.passages or ()) if can_score(answer.asked) else None
+
+
+def can_score(item: Question) -> bool:
     return item.answerable and (bool(item.evidence) or _findable(item))
 
 
-def score_retrieval(item: GroundingItem, passages: Sequence[str]) -> Retrieval:
+def score_retrieval(item: Question, passages: Sequence[str]) -> Retrieval:
     if not item.evidence:
         holding = (rank for rank, text in enumerate(passages, 1) if holds(text, item.answers))
         return Retrieval(tuple(holding), None)
@@ -58,9 +102,9 @@ def score_retrieval(item: GroundingItem, passages: Sequence[str]) -> Retrieval:
     return Retrieval(tuple(ranks), sum(map(bool, matches)) / len(matches))
 
 
-def _findable(item: GroundingItem) -> bool:
+def _findable(item: Question) -> bool:
     """Whether finding the answer's words in a passage means anything."""
-    return bool(item.answers) and item.task == "short_answer" and not is_yes_or_no(item.answers)
+    return item.task == "short_answer" and not is_yes_or_no(item.answers)
 
 
 def _overlaps(context: Sequence[str], passage: Sequence[str]) -> bool:

@@ -1,0 +1,142 @@
+"""A user's whole RAG system, with retrieval and generation scored apart."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from pytest_rageval.core.errors import RagevalError
+from pytest_rageval.core.exchange import Asking, Reply
+from pytest_rageval.core.findings import Findings, Table
+from pytest_rageval.core.metrics import Figure, Metric
+from pytest_rageval.core.records import Record
+from pytest_rageval.core.text import counted
+from pytest_rageval.files import open_questions
+from pytest_rageval.scoring.question import Answer, Question
+from pytest_rageval.scoring.scorers.retrieval import can_score, retrieval_of
+from pytest_rageval.suites.base import Case, Dataset, Outcome
+from pytest_rageval.suites.own_system import OwnSystem
+from pytest_rageval.suites.question_file import (
+    QUESTION_ROLES,
+    data_path,
+    describe_questions,
+    has_retrieved_passages,
+    question_in,
+    usable_rows,
+)
+from pytest_rageval.suites.scored import Cells
+
+_ANSWERS = ("right", "unfaithful", "wrong", "abstained", "unreadable")
+_SLICED = ("correct", "token_f1", "abstained")
+_SLICES = {
+    "with_evidence": "no such question is known to have got its evidence",
+    "without_evidence": "no such question is known to have lacked its evidence",
+}
+
+
+class Pipeline(OwnSystem):
+    name = "pipeline"
+    scoring_version = 2
+    default_limit = None
+    needs_pipeline = True
+
+    def read_source(self, source: str | None) -> Dataset:
+        if source is None:
+            raise RagevalError(
+                "The pipeline suite needs questions about your own documents. Give a file with "
+                "question, answer and, if you have them, contexts: --rageval-data pipeline=FILE."
+            )
+        # One file often serves this suite and grounding, whose settings then say how to read it.
+        shared = self.settings.suite_options.get("grounding", {})
+        columns = self.options.columns or shared.get("columns", {})
+        table = "grounding" if columns and not self.options.columns else self.name
+        path, split = data_path(source, self.settings), shared.get("split", "dev")
+        file = open_questions(
+            path, table, columns, self.settings.encoding, split="test" if split == "dev" else split
+        )
+        labelled = "passages" in file.columns and not has_retrieved_passages(file)
+        # A column of unknown use may hold the references.
+        unused = len(file.names) > len(file.columns)
+        file.require(
+            "question", *(["answer"] if unused and not (labelled or self.settings.judge) else [])
+        )
+        found = ((e.row, question_in(e, Question, row=e.row.as_json())) for e in file.entries)
+        data = usable_rows(
+            file, QUESTION_ROLES, found, lambda _, q: None if q.text else "no question"
+        )
+        if any(question.references for question in data.items):
+            return data
+        note = (
+            f"{path.name} has no answers, so accuracy is not scored. If a column holds them, "
+            f"name it in {table}.columns.answer."
+        )
+        return replace(data, notes=[*data.notes, note])
+
+    def describe(self, data: Dataset) -> list[str]:
+        scored = sum(map(can_score, data.items))
+        return [
+            *describe_questions(data),
+            f"Retrieval can be scored on {scored:,} of the questions.",
+        ]
+
+    def cases(self, row: Question) -> Iterator[Case]:
+        """Two cases from one call, so that an unreadable answer is not a failed search."""
+        if can_score(row):
+            yield Case("retrieval", row, {"stage": "retrieval"})
+        yield Case("generation", row, {"stage": "generation", "task": row.task})
+
+    def metrics(self, cells: Cells) -> list[Metric]:
+        metrics = super().metrics(cells)
+        if any(tags["stage"] == "retrieval" for tags in cells):
+            metrics += [
+                replace(
+                    metric,
+                    name=metric.name.replace(".all.", f".{part}."),
+                    value=f"{metric.value}_{part}",
+                    # Without the evidence, declining is the honest reply.
+                    better="higher" if part == "without_evidence" else metric.better,
+                    headline=False,
+                    empty_reason=never,
+                    scorers=(*metric.scorers, "hit"),
+                )
+                for part, never in _SLICES.items()
+                for metric in metrics
+                if metric.value in _SLICED
+            ]
+        return [*metrics, *self.declining("pipeline.unanswerable.abstention", cells, headline=True)]
+
+    def judge(self, case: Case, replies: Sequence[Reply]) -> Asking[Outcome]:
+        outcome = yield from super().judge(case, replies)
+        retrieval = retrieval_of(Answer.of(case.item, replies[0], replies[0].passages))
+        if retrieval is None:
+            return outcome
+        part = "with_evidence" if retrieval.ranks else "without_evidence"
+        sliced = {f"{k}_{part}": value for k, value in outcome.values.items() if k in _SLICED}
+        return replace(outcome, values={**outcome.values, **sliced})
+
+    @classmethod
+    def findings(cls, records: Sequence[Record], figures: Mapping[str, Figure]) -> Findings:
+        tasks = ("short_answer", "long_answer")
+        answers = [r for r in records if r.outcome in _ANSWERS and r.tags["task"] in tasks]
+        counts = Counter(
+            (part, r.outcome)
+            for r in answers
+            for part in _SLICES
+            if f"abstained_{part}" in r.values
+        )
+        rows = [
+            [s.replace("_", " "), *(str(counts[s, said]) for said in _ANSWERS)] for s in _SLICES
+        ]
+        notes, warnings = [], []
+        if unknown := len(answers) - counts.total():
+            notes.append(
+                f"Retrieval is not scored on {counted(unknown, 'question')} with no contexts and "
+                "an answer that cannot be searched for. Add contexts to the file."
+            )
+        if invented := counts["without_evidence", "wrong"]:
+            lacking = sum(counts["without_evidence", said] for said in _ANSWERS)
+            warnings.append(
+                f"Without the evidence, the generator answered wrongly and did not abstain on "
+                f"{invented} of {counted(lacking, 'question')}."
+            )
+        table = Table("What the generator did", ["", *_ANSWERS], rows)
+        return Findings([table] if counts else [], notes, warnings)
