@@ -94,7 +94,7 @@ def label_from_store(folder, new=0):
         keys = [row["key"] for row in csv.DictReader(file)]
     assert len(keys) == new
     Path("unlabelled.csv").write_text("key,label\n" + "".join(f"{key},no\n" for key in keys))
-    assert main(["label", str(folder), *(["--import=unlabelled.csv"] if new else [])]) == 0
+    assert main(["label", str(folder), *(["--from=unlabelled.csv"] if new else [])]) == 0
 
 
 def judge_of(run):

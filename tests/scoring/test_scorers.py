@@ -19,6 +19,12 @@ APP = """
     def test_app(case, rageval):
         rageval.run(case)
 """
+MODEL = r"""
+    import re
+
+    def reply(messages):
+        return "key%sx" % re.search(r"What opens (\d+)", messages[-1]["content"])[1]
+"""
 
 
 def brevity(score=lambda answer: Score(len(answer.text) < 6), fingerprint=1):
@@ -48,8 +54,7 @@ def run(project, monkeypatch):
     def run(*flags, added=()):
         monkeypatch.setattr(scorers, "BUILT_IN", [*built_in, *added])
         flags = (*(f"--rageval-data={source}" for source in data), *flags)
-        model = "import re\ndef reply(m): return 'key%sx' % re.findall(r'opens (\\d+)', m[-1]['content'])[0]"
-        return project.run(*flags, suite=["logs", "grounding"], model=model)
+        return project.run(*flags, suite=["logs", "grounding"], model=MODEL)
 
     return run
 
