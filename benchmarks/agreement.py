@@ -165,7 +165,7 @@ def main() -> None:
         runs: list[tuple[list[Row], list[bool] | None]] = [(read(args.folder, name, half), None)]
         if args.judge:
             rows = read(args.folder, name, half, args.questions or SETS[name][1])
-            said = verdicts(lambda asked: roles.stream("judge", asked), settings, rows)
+            said = verdicts(roles.scoring, settings, rows)
             runs.append((rows, said))
         for rows, judge in runs:
             if "passages" in rows[0]:

@@ -1,3 +1,4 @@
+import importlib
 import json
 import os
 import sys
@@ -10,13 +11,14 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from pytest_rageval.core.paths import cache_folder
-from pytest_rageval.core.settings import Settings
+from pytest_rageval.core.settings import DEFAULT_ENTAILMENT, Settings
 
 TINY_MODEL = "hf:HuggingFaceTB/SmolLM2-135M-Instruct:Q8_0"
 # Read before any test redirects it: converted models are kept between test runs.
 USER_CACHE = cache_folder(Settings())
 
-OTHER_PLUGINS_OFF = "-p no:randomly -p no:rerunfailures -p no:timeout -p no:pytest-split"
+NESTED_OPTIONS = "-p no:randomly -p no:rerunfailures -p no:timeout -p no:pytest-split -p standin"
+STANDIN = Path(__file__).parent / "standin"
 
 # By default, Hypothesis fails a test whose examples take long, as any do on a busy machine.
 settings.register_profile("untimed", deadline=None, suppress_health_check=[HealthCheck.too_slow])
@@ -109,7 +111,7 @@ class Project:
 
 @pytest.fixture
 def pytester(pytester, monkeypatch):
-    monkeypatch.setenv("PYTEST_ADDOPTS", OTHER_PLUGINS_OFF)  # which pytester has just cleared
+    monkeypatch.setenv("PYTEST_ADDOPTS", NESTED_OPTIONS)  # which pytester has just cleared
     return pytester
 
 
@@ -131,7 +133,10 @@ def project(pytester, monkeypatch):
 @pytest.fixture(autouse=True)
 def _isolated(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("RAGEVAL_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
-    monkeypatch.setenv("PYTEST_ADDOPTS", OTHER_PLUGINS_OFF)
+    monkeypatch.setenv("PYTEST_ADDOPTS", NESTED_OPTIONS)
+    monkeypatch.syspath_prepend(STANDIN)
+    monkeypatch.setenv("PYTHONPATH", str(STANDIN), prepend=os.pathsep)
+    importlib.import_module("standin")
     monkeypatch.delenv("GITHUB_STEP_SUMMARY", raising=False)
 
 
@@ -164,14 +169,17 @@ def entailment_model():
     from pytest_rageval.core.exchange import Claim
     from pytest_rageval.models.entailment import EntailmentModel
 
-    model = EntailmentModel(Settings(cache_dir=USER_CACHE, no_cache=True))
+    model = EntailmentModel(
+        Settings(entailment=DEFAULT_ENTAILMENT, cache_dir=USER_CACHE, no_cache=True)
+    )
     list(model.stream([Claim("It rains.", "It is wet.")]))
     return model
 
 
 @pytest.fixture
-def real_entailment(entailment_model, _isolated):
+def real_entailment(entailment_model, _isolated, monkeypatch):
     """Lets the test's own runs use the default entailment model without converting it again."""
+    monkeypatch.setenv("REAL_ENTAILMENT", "1")
     models = cache_folder(Settings()) / "models"
     models.mkdir(exist_ok=True)
     (models / "entailment").symlink_to(USER_CACHE.absolute() / "models" / "entailment")

@@ -33,7 +33,11 @@ def run(args: argparse.Namespace, settings: Settings) -> int:
     if stored.manifest.judge and not settings.judge:
         judge = stored.manifest.settings.get("judge")
         notes.append(f"The run had a judge, and now has none. To keep it, add --judge {judge}.")
-    keys = {key: value for key, value in settings_json(settings).items() if key.startswith("judge")}
+    keys = {
+        key: value
+        for key, value in settings_json(settings).items()
+        if key.startswith(("judge", "entailment"))
+    }
     arguments = list(stored.manifest.arguments)
     if keys["judge"] != stored.manifest.settings.get("judge"):
         arguments.append(f"--rageval-set=judge={keys['judge'] or ''}")

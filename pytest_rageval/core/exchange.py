@@ -52,6 +52,8 @@ class Claim:
 
     premise: str
     hypothesis: str
+    language: str = "en"
+    """A model that cannot read it gives a `problem`, and no probabilities."""
 
 
 VERDICTS = ("entailment", "neutral", "contradiction")
@@ -75,8 +77,8 @@ class Reply:
     """What a pipeline retrieved."""
 
 
-Asking = Generator[Request | Sequence[Request], Any, T]
-"""Yields a request or a list of them, and is sent the reply or the list of replies."""
+Asking = Generator[Request | Claim | Sequence[Request] | Sequence[Claim], Any, T]
+"""Yields a request, a claim or a list of either, and is sent the reply or the list of replies."""
 
 
 def first_failure(replies: Iterable[Reply]) -> tuple[Literal["error", "overflow"], str] | None:

@@ -126,6 +126,8 @@ class Manifest:
     tests: Tests = field(default_factory=Tests)
     judge: Mapping[str, Any] = field(default_factory=dict)
     """As `model`; empty when there is no judge."""
+    entailment: Mapping[str, Any] = field(default_factory=dict)
+    """Likewise; empty when no scorer may ask it."""
     notes: Sequence[str] = ()
     revision: Mapping[str, str | bool] = field(default_factory=dict)
     """`commit`, `branch` and `edited`, where the project is a git repository."""

@@ -1,15 +1,17 @@
 """The models of a run by role. They take turns on the card, so each has the whole budget."""
 
 from collections.abc import Callable, Sequence
+from contextlib import closing
 from dataclasses import asdict, replace
 from typing import Any, Literal
 
 from pytest_rageval.core.errors import RagevalError
-from pytest_rageval.core.exchange import Request
+from pytest_rageval.core.exchange import Claim, Request
 from pytest_rageval.core.settings import DEFAULT_JUDGE, Settings
 from pytest_rageval.models import open_model
 from pytest_rageval.models.base import Model
 from pytest_rageval.models.cache import Replies
+from pytest_rageval.models.entailment import EntailmentModel
 
 Role = Literal["model", "judge"]
 """`model` is the one under test."""
@@ -44,8 +46,15 @@ def writer_settings(settings: Settings, spec: str) -> Settings:
 class Roles:
     """Opens each role's model when it is first needed."""
 
-    def __init__(self, settings: Settings, open_: Callable[[Settings], Model] = open_model) -> None:
-        self.settings, self._open = settings, open_
+    def __init__(
+        self,
+        settings: Settings,
+        open_: Callable[[Settings], Model] = open_model,
+        open_entailment: Callable[[Settings], EntailmentModel] = EntailmentModel,
+    ) -> None:
+        self.settings, self._open, self._open_entailment = settings, open_, open_entailment
+        self.entailment: EntailmentModel | None = None
+        """Once it is opened. It runs on the CPU."""
         self.opened: dict[Role, Model] = {}
         self.asked: set[Role] = set()
 
@@ -63,14 +72,34 @@ class Roles:
             self._clear_card(model)
         return model.stream(requests)
 
+    def scoring(self, asked: Sequence[Request | Claim]) -> Replies:
+        """Answers what scorers ask: claims by the entailment model, and requests by the judge."""
+        claims = {at: each for at, each in enumerate(asked) if isinstance(each, Claim)}
+        requests = {at: each for at, each in enumerate(asked) if isinstance(each, Request)}
+        if claims:
+            yield from _placed(self._reader().stream(list(claims.values())), list(claims))
+        if requests:
+            yield from _placed(self.stream("judge", list(requests.values())), list(requests))
+
+    def _reader(self) -> EntailmentModel:
+        self.entailment = self.entailment or self._open_entailment(self.settings)
+        return self.entailment
+
     def _clear_card(self, keep: Model | None = None) -> None:
         for other in self.opened.values():
             if other is not keep and other.on_card:
                 other.close()
 
-    def info(self, role: Role) -> dict[str, Any]:
-        return asdict(self[role].info())
+    def info(self, role: Role | Literal["entailment"]) -> dict[str, Any]:
+        return asdict((self._reader() if role == "entailment" else self[role]).info())
 
     def close(self) -> None:
         for model in self.opened.values():
             model.close()
+        if self.entailment:
+            self.entailment.close()
+
+
+def _placed(replies: Replies, places: Sequence[int]) -> Replies:
+    with closing(replies):
+        yield from ((places[index], reply) for index, reply in replies)

@@ -15,6 +15,7 @@ from pytest_rageval.core.settings import Settings
 from pytest_rageval.core.text import printable, without_ci_commands
 from pytest_rageval.gates.prepare import prepare_gates
 from pytest_rageval.models.base import Model
+from pytest_rageval.models.entailment import EntailmentModel
 from pytest_rageval.plugin import options
 from pytest_rageval.plugin.capture import uncaptured
 from pytest_rageval.plugin.endings import interrupted_by_sigterm, worker_loop
@@ -43,7 +44,7 @@ class Executor:
     def fixture_for(self, request: pytest.FixtureRequest) -> Rageval:
         backend = self._backend_of.get(request.node) or self._backend
         backend = backend or self._backends.setdefault(
-            "", Backend(self.selection.settings, self._open)
+            "", Backend(self.selection.settings, self._open, self._open_entailment)
         )
         if self._backend and self._backend is not backend:
             self._backend.runner.close()  # Candidates take turns on the card.
@@ -172,7 +173,7 @@ class Executor:
             self._check_gates(plan)
             settings = self.selection.settings_for(candidate)
             backend = self._backends[candidate.name] = Backend(
-                settings, self._open, timed=len(groups) > 1
+                settings, self._open, self._open_entailment, timed=len(groups) > 1
             )
             self._backend_of |= dict.fromkeys(items, backend)
             plans[candidate.name] = self._prepared(plan, backend, items)
@@ -206,6 +207,10 @@ class Executor:
             if self._worker and self._worker.get("rageval_auto"):
                 self._workers = max(1, min(self._workers, models.fitting_workers(settings)))
             return models.open_model(settings, self._workers)
+
+    def _open_entailment(self, settings: Settings) -> EntailmentModel:
+        with uncaptured(self._config):
+            return EntailmentModel(settings, self._workers)
 
 
 def _disarm(report: pytest.TestReport) -> None:

@@ -16,12 +16,11 @@ from pytest_rageval.core.metrics import Metric
 from pytest_rageval.core.records import Record
 from pytest_rageval.core.seeding import digest
 from pytest_rageval.core.text import printable
-from pytest_rageval.models.roles import Role
 from pytest_rageval.plugin.candidates import name_of
 from pytest_rageval.plugin.selection import Selection, pipeline_of
 from pytest_rageval.running.dialogue import Dialogue
 from pytest_rageval.running.pipelines import Pipelines
-from pytest_rageval.running.runner import Runner
+from pytest_rageval.running.runner import Asked, Runner
 from pytest_rageval.running.sample import METRIC_NAME
 from pytest_rageval.running.scoring import Scored
 from pytest_rageval.suites.base import Case
@@ -95,7 +94,7 @@ class Rageval:
         reference: str | Sequence[str] = (),
         passages: str | Sequence[str] | None = None,
     ) -> Grade:
-        """Asks the judge whether an answer is correct, faithful to its passages, or a refusal."""
+        """Tells whether an answer is correct, faithful to its passages, or a refusal."""
         from pytest_rageval.scoring.grade import grade_answer
 
         reply = Reply(answer) if isinstance(answer, str) else answer
@@ -104,13 +103,14 @@ class Rageval:
         references = _texts("reference", reference)
         passages = None if passages is None else _texts("passages", passages)
         try:
-            # Even an answer that the rules settle must not pass without its judge.
-            self._runner.roles["judge"]
+            if self._selection.settings.judge:
+                # Even an answer that the rules settle must not pass without its judge.
+                self._runner.roles["judge"]
             settings = self._selection.settings
             dialogue = Dialogue(grade_answer(settings, reply, question, references, passages))
             replies: dict[Request, Reply] = {}
             while asked := dialogue.waiting:
-                replies |= zip(asked, self.ask_judge(asked), strict=True)
+                replies |= zip(asked, self._answered("scoring", asked), strict=True)
                 dialogue.catch_up(replies)
             if dialogue.error:
                 raise dialogue.error
@@ -194,7 +194,7 @@ class Rageval:
         self._recorded[case] += 1
         return case if self._recorded[case] == 1 else f"{case} #{self._recorded[case]}"
 
-    def _answered(self, role: Role, requests: Sequence[Request]) -> list[Reply]:
+    def _answered(self, role: Asked, requests: Sequence[Request]) -> list[Reply]:
         try:
             replies = self._runner.ask(role, requests)
         except RagevalError as error:

@@ -8,6 +8,7 @@ from pytest_rageval.core.config import without_secrets
 from pytest_rageval.core.settings import STARTER_MODEL, Settings
 from pytest_rageval.models import fits_card
 from pytest_rageval.models.base import Model
+from pytest_rageval.models.entailment import EntailmentModel
 from pytest_rageval.models.roles import Roles
 from pytest_rageval.running.pipelines import Pipelines
 from pytest_rageval.running.plan import RunPlan
@@ -19,13 +20,20 @@ from pytest_rageval.suites.base import Suite
 
 class Backend:
     def __init__(
-        self, settings: Settings, open_model: Callable[[Settings], Model], *, timed: bool = False
+        self,
+        settings: Settings,
+        open_model: Callable[[Settings], Model],
+        open_entailment: Callable[[Settings], EntailmentModel],
+        *,
+        timed: bool = False,
     ) -> None:
         # In a batch, a reply has no time of its own.
         self._settings = replace(settings, slots=settings.slots or 1) if timed else settings
         self._timed = timed
         self._models_told: dict[str, Any] = {}
-        self.runner = Runner(Roles(self._settings, open_model), Stopwatch() if timed else None)
+        self.runner = Runner(
+            Roles(self._settings, open_model, open_entailment), Stopwatch() if timed else None
+        )
         self.pipelines = Pipelines(settings)
 
     def prepare(
@@ -39,7 +47,10 @@ class Backend:
         roles = self.runner.roles
         names = [self.pipelines.check(pipeline, suite) for suite, pipeline in pipelines.items()]
         infos = [judged_by(r, suites[r.name], roles) for r in plan.manifest.suites]
-        self.runner.expect(batches, {info.name for info in infos if info.judging})
+        self.runner.expect(
+            batches,
+            {info.name for info in infos if info.judging or (info.scorers and roles.entailment)},
+        )
         model: dict[str, Any] = {}
         if names:
             model = {"name": ", ".join(dict.fromkeys(names)), "kind": "pipeline"}
@@ -54,6 +65,8 @@ class Backend:
             model["fits_card"] = fits_card(self._settings)
         judge = roles.info("judge") if "judge" in roles.opened else {}
         manifest = replace(plan.manifest, model=model, judge=judge, suites=infos)
+        if roles.entailment:
+            manifest = replace(manifest, entailment=roles.info("entailment"))
         return replace(plan, manifest=replace(manifest, unused_model=unused))
 
     def news_of_models(self) -> dict[str, Any]:

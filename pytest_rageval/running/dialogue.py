@@ -4,10 +4,10 @@ from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from typing import Any
 
 from pytest_rageval.core.errors import RagevalError
-from pytest_rageval.core.exchange import Asking, Reply, Request
+from pytest_rageval.core.exchange import Asking, Claim, Reply, Request
 from pytest_rageval.core.records import UNMEASURED
 
-Answerer = Callable[[Sequence[Request]], Generator[tuple[int, Reply], None, None]]
+Answerer = Callable[[Sequence[Any]], Generator[tuple[int, Reply], None, None]]
 """A model's `stream`, or a pipeline or a log in its place."""
 
 
@@ -17,7 +17,8 @@ class Dialogue:
     def __init__(self, asking: Asking[Any]) -> None:
         self._asking = asking
         self._single = False
-        self.waiting: Sequence[Request] = ()
+        self.waiting: Sequence[Any] = ()
+        """Requests; from a scorer, also claims."""
         self.exchanges: list[tuple[Request, Reply]] = []
         self.result: Any = None
         self.error: Exception | None = None
@@ -36,8 +37,8 @@ class Dialogue:
             asked = self._asking.send(replies)
             while not asked:
                 asked = self._asking.send([])
-            self._single = isinstance(asked, Request)
-            self.waiting = (asked,) if isinstance(asked, Request) else tuple(asked)
+            self._single = isinstance(asked, Request | Claim)
+            self.waiting = (asked,) if isinstance(asked, Request | Claim) else tuple(asked)
         except StopIteration as end:
             self.result = end.value
         except Exception as error:

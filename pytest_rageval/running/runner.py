@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Any, Literal
 
 from pytest_rageval.core.errors import RagevalError
 from pytest_rageval.core.exchange import Reply, Request
@@ -15,6 +16,9 @@ from pytest_rageval.running.dialogue import Answerer, Batch, Dialogue
 from pytest_rageval.running.sample import Entry
 from pytest_rageval.running.scoring import Scored, score
 from pytest_rageval.running.stopwatch import Stopwatch
+
+Asked = Role | Literal["scoring"]
+"""`scoring` stands for the judge and the entailment model together."""
 
 
 class Runner:
@@ -34,7 +38,7 @@ class Runner:
         return not (self._dialogues or self._scored)
 
     def expect(self, batches: Mapping[int, Sequence[Entry]], judged: set[str]) -> None:
-        """Learns the batches and which suites ask the judge, and checks that the model suits."""
+        """Learns the batches and which suites are scored by a model; checks that the model suits."""
         self._batch_of = {entry: each for each in batches.items() for entry in each[1]}
         self._judged = judged
         if not (asking := [entry for entry in self._batch_of if entry.asks_model]):
@@ -50,7 +54,7 @@ class Runner:
         if pipeline or not entry.case.needs_model:
             return self._score([self._alone(entry, pipeline)])[0]
         number, batch = self._batch_of.get(entry, (-1, [entry]))
-        # The judge needs the card, so it waits for the whole batch and scores it at once.
+        # The judge needs the card, and the entailment model many answers: both wait for the batch.
         judged = entry.suite.name in self._judged
         if entry not in self._dialogues and entry not in self._scored:
             # Earlier cases are another worker's, if this batch was handed on after a crash.
@@ -64,7 +68,7 @@ class Runner:
                 del self._dialogues[each]
         return self._scored.pop(entry)
 
-    def ask(self, role: Role, requests: Sequence[Request]) -> list[Reply]:
+    def ask(self, role: Asked, requests: Sequence[Any]) -> list[Reply]:
         """Replies outside any case. Raises `RagevalError` when the model cannot work at all."""
         dialogue = Dialogue(asked for asked in [requests])
         answerer = partial(self._stream, role)
@@ -146,13 +150,16 @@ class Runner:
         transcripts: Sequence[Transcript],
         on_reply: Callable[[float], None] = lambda share: None,
     ) -> list[Scored]:
-        return score(transcripts, partial(self._stream, "judge"), on_reply)
+        return score(transcripts, partial(self._stream, "scoring"), on_reply)
 
-    def _stream(self, role: Role, requests: Sequence[Request]) -> Replies:
+    def _stream(self, role: Asked, requests: Sequence[Any]) -> Replies:
         if self._batch:
             self._batch.finish_round()
         try:
-            yield from self.roles.stream(role, requests)
+            if role == "scoring":
+                yield from self.roles.scoring(requests)
+            else:
+                yield from self.roles.stream(role, requests)
         except RagevalError as error:
             self.fatal = str(error)
             raise

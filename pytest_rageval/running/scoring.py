@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import msgspec
 
 from pytest_rageval.core.errors import RagevalError
-from pytest_rageval.core.exchange import Asking, first_failure, reply_from_json
+from pytest_rageval.core.exchange import Asking, Claim, first_failure, reply_from_json
 from pytest_rageval.core.records import UNMEASURED, Record
 from pytest_rageval.running.answering import Transcript
 from pytest_rageval.running.dialogue import Answerer, Batch, Dialogue
@@ -76,7 +76,8 @@ def _scoring(transcript: Transcript) -> Asking[Scored]:
 def _failed(transcript: Transcript, dialogue: Dialogue) -> Scored:
     """An error that keeps its transcript, so that it can be scored again."""
     if failed := first_failure(reply for _, reply in dialogue.exchanges):
-        problem = f"The judge failed: {failed[1]}"
+        asked = "entailment model" if isinstance(dialogue.exchanges[-1][0], Claim) else "judge"
+        problem = f"The {asked} failed: {failed[1]}"
     elif isinstance(dialogue.error, RagevalError):
         problem = str(dialogue.error)
     else:

@@ -70,6 +70,7 @@ def merged_manifest(shards: Sequence[Run]) -> Manifest:
         started=min(manifest.started for manifest in manifests),
         model=_merged_model([manifest.model for manifest in used or manifests if manifest.model]),
         judge=_merged_model([manifest.judge for manifest in manifests if manifest.judge]),
+        entailment=next(filter(None, (manifest.entailment for manifest in manifests)), {}),
         settings={**manifests[0].settings, "shard": None, "stop_early": False},
         selection={**manifests[0].selection, "shard": None},
         suites=[_merged_info(parts, tests) for parts in infos.values()],

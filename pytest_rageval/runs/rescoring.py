@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import fields, replace
-from functools import partial
 from itertools import groupby, islice
 from typing import Any
 
@@ -64,6 +63,8 @@ class Rescoring:
             suite = self._suites.get(info.name)
             infos.append(judged_by(scored_by(info, suite), suite, self._roles) if suite else info)
         self.manifest: Manifest = replace(run.manifest, suites=infos)
+        if self._roles.entailment:
+            self.manifest = replace(self.manifest, entailment=self._roles.info("entailment"))
         if "judge" in self._roles.opened:
             self.manifest = replace(self.manifest, judge=self._roles.info("judge"))
         elif not any(info.judging for info in infos):
@@ -76,7 +77,7 @@ class Rescoring:
                     yield from records
                     continue
                 while batch := [self._transcript(suite, r) for r in islice(records, _BATCH)]:
-                    scored = score(batch, partial(self._roles.stream, "judge"))
+                    scored = score(batch, self._roles.scoring)
                     yield from (each.record for each in scored)
         finally:
             self._roles.close()

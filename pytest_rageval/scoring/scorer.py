@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from pytest_rageval.core.exchange import Asking, Reply
 from pytest_rageval.scoring.answers import Reading, read_answer
+from pytest_rageval.scoring.entailment import UnreadableError
 from pytest_rageval.scoring.question import Answer, Task
 
 ANSWERABLE: tuple[Task, ...] = ("short_answer", "long_answer", "no_reference")
@@ -41,7 +42,7 @@ class Scorer:
     tasks: tuple[Task, ...] = ANY_TASK
     """The kinds of question that its metric counts."""
     needs_passages: bool = False
-    asks: tuple[Literal["judge"], ...] = ()
+    asks: tuple[Literal["judge", "entailment"], ...] = ()
     """The models that it may ask."""
     miss: str | None = None
     """The case's outcome when its value is below 1. Without one, it makes no case a miss."""
@@ -63,8 +64,11 @@ def score_answer(answer: Answer, scorers: Iterable[Scorer]) -> Asking[Scores]:
     values, unscored, reasons, misses = {}, {}, {}, []
     details: dict[str, Any] = {}
     for scorer in scorers:
-        found = scorer.score(answer)
-        score = (yield from found) if isinstance(found, Generator) else found
+        try:
+            found = scorer.score(answer)
+            score = (yield from found) if isinstance(found, Generator) else found
+        except UnreadableError as error:
+            score = Score(None, str(error))
         if score is None:
             continue
         details |= score.details

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -43,7 +44,9 @@ class EntailmentModel:
         self._network: Network | None = None
         self._function: Callable[[str, str], Mapping[str, float]] | None = None
         self._hash: str | None = None
-        if self._name.startswith("python:"):
+        if self._name == "none":
+            self.multilingual = False
+        elif self._name.startswith("python:"):
             self._function = import_object(self._name.removeprefix("python:"), settings.root)
             if not callable(self._function):
                 raise RagevalError(f"{self._name} is not a function of a premise and a hypothesis.")
@@ -61,13 +64,34 @@ class EntailmentModel:
 
     def stream(self, claims: Sequence[Claim]) -> Replies:
         """Each claim's index with the probabilities of the three verdicts, as they finish."""
-        if self._function:
-            return ((index, self._scripted(claim)) for index, claim in enumerate(claims))
-        return self._cache.stream(claims, lambda claim: cache_key(self._hash, claim), self._compute)
+        readable = []
+        for index, claim in enumerate(claims):
+            if problem := self._why_unreadable(claim):
+                yield index, Reply("", problem=problem)
+            elif self._function:
+                yield index, self._scripted(claim)
+            else:
+                readable.append(index)
+        asked = [claims[index] for index in readable]
+        with closing(self._cache.stream(asked, self._key, self._compute)) as replies:
+            yield from ((readable[position], reply) for position, reply in replies)
 
     def close(self) -> None:
         """Frees the weights. The next `stream` takes them up again."""
         self._network = None
+
+    def _key(self, claim: Claim) -> str:
+        return cache_key(self._hash, claim.premise, claim.hypothesis)
+
+    def _why_unreadable(self, claim: Claim) -> str | None:
+        if self._name == "none":
+            return 'That takes a model: remove entailment = "none", or name a judge.'
+        if claim.language != "en" and not self.multilingual:
+            return (
+                "The entailment model reads only English. Set `entailment` to a multilingual "
+                "DeBERTa-v3 model, or name a judge that reads the language."
+            )
+        return None
 
     def _scripted(self, claim: Claim) -> Reply:
         assert self._function
