@@ -1,5 +1,8 @@
 import json
+import os
 import shutil
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import huggingface_hub
@@ -111,6 +114,18 @@ def test_any_text_is_text(folder):
     marked, *odd = read(opened(folder), Claim("[SEP]", "a"), Claim("", ""), Claim("\ud83d", "\0"))
     assert marked.prompt_tokens == 3 + len("▁[SEP]▁a")
     assert [sum(reply.probabilities.values()) for reply in odd] == pytest.approx([1, 1])
+
+
+def test_the_runtime_leaves_no_telemetry(folder, tmp_path):
+    home = tmp_path / "home"
+    home.mkdir()
+    code = (
+        "import sys; from pytest_rageval.models.entailment.model import *;"
+        "dict(EntailmentModel(Settings(entailment=sys.argv[1])).stream([Claim('a', 'b')]))"
+    )
+    kept = {key: value for key, value in os.environ.items() if not key.startswith(("ORT_", "XDG_"))}
+    subprocess.run([sys.executable, "-c", code, folder], env=kept | {"HOME": str(home)}, check=True)
+    assert not list(home.iterdir())
 
 
 def test_workers_can_convert_at_once(folder):

@@ -4,7 +4,8 @@ import json
 import os
 import shutil
 import threading
-from contextlib import nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -17,8 +18,8 @@ from pytest_rageval.core.exchange import Claim, Reply
 from pytest_rageval.models.entailment.checkpoint import Checkpoint
 
 MOST_TOKENS = 1024
-_LONG = 512
-"""Longer pairs run one at a time, as attention's memory grows with the square of the length."""
+_TOKENS_AT_ONCE = 1536
+"""On all threads together. It bounds the memory, at up to half a megabyte a token."""
 
 
 class Network:
@@ -28,16 +29,18 @@ class Network:
             _convert(checkpoint, folder)
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
-        # Both keep memory for every length of input that they have seen.
-        options.enable_cpu_mem_arena = options.enable_mem_pattern = False
-        onnxruntime.disable_telemetry_events()
+        options.enable_mem_pattern = False  # it would keep a plan for every length of input
+        # In the order written, which holds the fewest results at once.
+        options.execution_order = onnxruntime.ExecutionOrder.PRIORITY_BASED
+        onnxruntime.disable_telemetry_events()  # for Windows builds that ignore the variable
         self._session = onnxruntime.InferenceSession(
             folder / "graph.onnx", options, ["CPUExecutionProvider"]
         )
         self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
         self._words = checkpoint.open().get_slice("deberta.embeddings.word_embeddings.weight")
         self._checkpoint = checkpoint
-        self._one_long_pair = threading.Lock()
+        self._room = _TOKENS_AT_ONCE
+        self._freed = threading.Condition()
 
     def read(self, claim: Claim) -> Reply:
         # The tokenizer refuses half of a surrogate pair, which JSON can hold.
@@ -46,7 +49,7 @@ class Network:
         if len(ids) > MOST_TOKENS:
             problem = f"{len(ids)} tokens exceed the {MOST_TOKENS} that the entailment model reads"
             return Reply("", "overflow", problem, prompt_tokens=len(ids))
-        with self._one_long_pair if len(ids) > _LONG else nullcontext():
+        with self._room_for(len(ids)):
             rows = _distance_rows(len(ids))
             heads = self._checkpoint.config["num_attention_heads"]
             inputs = {
@@ -59,13 +62,26 @@ class Network:
         probabilities = dict(zip(self._checkpoint.labels, shares, strict=True))
         return Reply("", probabilities=probabilities, prompt_tokens=len(ids))
 
+    @contextmanager
+    def _room_for(self, tokens: int) -> Iterator[None]:
+        with self._freed:
+            self._freed.wait_for(lambda: self._room >= tokens)
+            self._room -= tokens
+        try:
+            yield
+        finally:
+            with self._freed:
+                self._room += tokens
+                self._freed.notify_all()
+
 
 def _distance_rows(length: int) -> NDArray[np.int32]:
     """Each two tokens' row in the table of distances: exact to 128, then on a log scale."""
     gaps = np.arange(1 - length, length)
     far = 128 + np.ceil(127 * np.log(np.maximum(abs(gaps), 128) / 128) / np.log(511 / 128))
-    rows = np.clip(256 + np.sign(gaps) * np.minimum(abs(gaps), far), 0, 511).astype(np.int32)
-    return rows[np.subtract.outer(np.arange(length), np.arange(length)) + length - 1]
+    rows = np.clip(256 + np.sign(gaps) * np.minimum(abs(gaps), far), 0, 511)
+    places = np.arange(length)
+    return np.asarray(rows[places[:, None] - places + length - 1], np.int32)
 
 
 def _convert(checkpoint: Checkpoint, folder: Path) -> None:
