@@ -44,7 +44,7 @@ class Network:
 
     def read(self, claim: Claim) -> Reply:
         # The tokenizer refuses half of a surrogate pair, which JSON can hold.
-        texts = (text.encode(errors="replace").decode() for text in vars(claim).values())
+        texts = (t.encode(errors="replace").decode() for t in (claim.premise, claim.hypothesis))
         ids = self._tokenizer.encode(*texts).ids
         if len(ids) > MOST_TOKENS:
             problem = f"{len(ids)} tokens exceed the {MOST_TOKENS} that the entailment model reads"
