@@ -9,29 +9,6 @@ import re
 from pytest_rageval.core.settings import Settings
 
 _FILLER = set(re.findall(r"\w+", "a an the is are was were it its of to in on at from with and"))
-    [
-        "a",
-        "an",
-        "the",
-        "is",
-        "are",
-        "was",
-        "were",
-        "it",
-        "its",
-        "of",
-        "to",
-        "in",
-        "on",
-        "at",
-        "from",
-        "with",
-        "and",
-        "that",
-        "this",
-        "for",
-    ]
-)
 _DENIALS = {"not", "no", "never"}
 
 
