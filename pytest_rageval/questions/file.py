@@ -59,7 +59,9 @@ class WrittenFile:
 
     def add(self, draft: DraftQuestion) -> None:
         row = asdict(draft) | {"origin": "model-written", "writer": self.writer}
-        line = "\n" * self._ends_open + json.dumps(row, ensure_ascii=False) + "\n"
+        line = json.dumps(row, ensure_ascii=False) + "\n"
+        if self._ends_open:
+            line = "\n" + line
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)
             with self.path.open("ab") as file:

@@ -173,13 +173,18 @@ def mentions(text: str, names: Iterable[str]) -> bool:
 
 def named(text: str, candidates: Mapping[K, Iterable[str]]) -> set[K]:
     """The candidates that the text names. "New Guinea" does not also name "Guinea"."""
+    return set(first_mentions(text, candidates))
+
+
+def first_mentions(text: str, candidates: Mapping[K, Iterable[str]]) -> dict[K, Span]:
+    """Where the text first names each candidate, other than inside another's name."""
     found = [(span, key) for key, names in candidates.items() for span in find(text, names)]
     outer, reach = set(), 0
     for start, end in sorted({span for span, _ in found}, key=lambda span: (span[0], -span[1])):
         if end > reach:
             outer.add((start, end))
             reach = end
-    return {key for span, key in found if span in outer}
+    return {key: span for span, key in reversed(found) if span in outer}
 
 
 _WRAP = r"[\s*_$`\"'(\[{]*"

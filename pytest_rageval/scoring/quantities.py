@@ -77,6 +77,12 @@ def has_number(text: str, language: str) -> bool:
     return any(map(str.isdigit, respell(text, language)))
 
 
+def value_of(number: str) -> float:
+    """The value of one number in English or Chinese, such as "1,200", "3rd", "six" or "六"."""
+    digits = str(_han_value(number)) if number[0] in _HAN else _in_digits(number, "en")
+    return float(re.sub(r"[^\d.]", "", digits))
+
+
 @lru_cache(maxsize=4096)
 def respell(text: str, language: str, question: str = "") -> str:
     """ "Mar. 4th, 1921" becomes "4 March 1921", and "-$1,200.00" becomes "-1200 dollar"."""
@@ -87,7 +93,7 @@ def respell(text: str, language: str, question: str = "") -> str:
     text = _NUMERIC_DATE.sub(_numeric_date, text)
     text = _NUMBER.sub(lambda found: _number(found, language, question), _dates(text))
     text = _LETTER_RUN.sub(lambda run: _in_digits(run[0], language), text)
-    text = _dates(_HAN_NUMBER.sub(_han_number, text))
+    text = _dates(_HAN_NUMBER.sub(lambda found: str(_han_value(found[0])), text))
     for pattern, written in _SHORTHANDS:
         text = re.sub(pattern, written, text)
     return _JOINED_WORD.sub(" ", _with_units(text, language))
@@ -129,16 +135,16 @@ def _in_digits(run: str, language: str) -> str:
     return str(alpha2digit(run, "en", threshold=0))
 
 
-def _han_number(found: re.Match[str]) -> str:
+def _han_value(number: str) -> int:
     total = digits = 0
-    for value in (int(unicodedata.numeric(sign)) for sign in found[0].replace("两", "二")):
+    for value in (int(unicodedata.numeric(sign)) for sign in number.replace("两", "二")):
         if value < 10:
             digits = 10 * digits + value
         elif value < 10_000:
             total, digits = total + (digits or 1) * value, 0
         else:
             total, digits = (total + digits) * value, 0
-    return str(total + digits)
+    return total + digits
 
 
 def _with_units(text: str, language: str) -> str:

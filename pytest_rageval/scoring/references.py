@@ -1,11 +1,20 @@
 """Whether a text gives a reference answer, in the reference's own words or nearly so."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from itertools import groupby
 
-from pytest_rageval.scoring.matching import Span, Token, find, mentions, normalise, pieces
+from pytest_rageval.scoring.matching import (
+    K,
+    Span,
+    Token,
+    find,
+    first_mentions,
+    mentions,
+    normalise,
+    pieces,
+)
 from pytest_rageval.scoring.phrases import is_function_word, language_of, phrases
 from pytest_rageval.scoring.quantities import NUMBER_WORD_LANGUAGES, has_number, respell
 from pytest_rageval.scoring.terms import stem
@@ -61,13 +70,10 @@ def without_markup(text: str) -> str:
     return _MARKUP.sub("", text)
 
 
-def affirmed(text: str, names: Sequence[str], question: str = "") -> str:
-    """The text without the names that it denies: "Not Paris, but Lyon" keeps Lyon."""
-    kept = list(text)
-    for start, end in find(text, names):
-        if _denied(text, (start, end), question):
-            kept[start:end] = " " * (end - start)
-    return "".join(kept)
+def affirmed(text: str, candidates: Mapping[K, Sequence[str]], question: str = "") -> set[K]:
+    """The candidates that the text names and does not deny: "Not Paris, but Lyon" gives Lyon."""
+    first = first_mentions(text, candidates)
+    return {key for key, span in first.items() if not _denied(text, span, question)}
 
 
 def _spellings(text: str) -> set[str]:
@@ -92,8 +98,8 @@ def _states(text: str, name: str, language: str, question: str) -> bool:
     if re.search(_KANA, text):
         # 東京都 does not say 京都.
         spans = [s for s in spans if not (s[0] and _INSIDE_JAPANESE_WORD.match(text, s[0] - 1))]
-    whole = (span for span in spans if not _in_fraction_or_time(text, span))
-    return any(not _denied(text, span, question) for span in whole)
+    first = next((span for span in spans if not _in_fraction_or_time(text, span)), None)
+    return first is not None and not _denied(text, first, question)
 
 
 def _in_fraction_or_time(text: str, span: Span) -> bool:
@@ -103,11 +109,15 @@ def _in_fraction_or_time(text: str, span: Span) -> bool:
 
 
 def _denied(text: str, span: Span, question: str) -> bool:
+    """The one rule for denial. Ask it about an answer's first mention, as a reply may go on about
+    what it has rejected: "The Severn does not flow through London. The Severn is in Wales."
+    """
     # "Pluto is not a planet" does answer "Which is not a planet?".
     if phrases("negates").search(question):
         return False
     before, after = text[max(0, span[0] - _NEAR) : span[0]], text[span[1] : span[1] + _NEAR]
-    return bool(phrases("denies").search(before) or phrases("denied").match(after.lstrip()))
+    negated = phrases("denies").search(before) or phrases("denied").match(after.lstrip())
+    return bool(negated) and not phrases("qualifies").search(before)
 
 
 def _reworded(text: str, name: str, language: str, question: str) -> list[Span]:

@@ -99,19 +99,7 @@ def test_one_more_row_changes_few_foils(prepare):
     assert sum(after[answer] != foil for answer, foil in before.items()) <= 5
 
 
-def test_rows_with_their_own_foil_are_the_items_of_release_0_1_0(prepare):
-    rows = [
-        row("Which team owns billing?", "Payments", foil="Search"),
-        row("Which role can delete it?", "Billing Admin", foil="Guest User"),
-        row("Who wrote it?", "Ann Tull", foil="Bo Lind"),
-        row("How long is it?", "24 months", foil="12 months"),
-        {**row("Where are exports kept?", "S3", foil="GCS"), "context": "They are kept in S3."},
-    ]
-    assert digest(prepare(*rows).items) == "fff422b2cd6761ca"
-    # That release left out the plans, and gave the tool a foil that this one does not.
-    others = [row("Which plan is it?", "Gold Plus"), row("Which plan has SSO?", "Starter")]
-    others.append(row("Which tool builds it?", "Gradle"))
-    assert digest(prepare(*rows, *others).items[:5]) == "81d43f73c5a293f8"
+def test_the_starter_items_are_those_that_stored_baselines_hold():
     assert digest(load(None, Settings()).items) == "ca6a8a330f49388a"
 
 

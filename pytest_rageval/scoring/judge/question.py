@@ -36,7 +36,7 @@ class JudgeQuestion:
 
     def request(self, fields: Fields, examples: Sequence[Example]) -> Request:
         """What all requests share comes first, so that it is read once."""
-        messages = [Message("system", self.instructions)] * bool(self.instructions)
+        messages = [Message("system", self.instructions)] if self.instructions else []
         for shown, yes in examples if self.examples else ():
             messages.append(Message("user", filled(self.prompt, shown)))
             messages.append(Message("assistant", self.labels[not yes]))

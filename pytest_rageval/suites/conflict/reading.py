@@ -1,12 +1,11 @@
 """Which answer a reply gives."""
 
 import re
-from collections.abc import Sequence
 from typing import Literal, get_args
 
 from pytest_rageval.core.exchange import Reply
 from pytest_rageval.scoring.citations import without_citations
-from pytest_rageval.scoring.matching import find, named, option_letters, words
+from pytest_rageval.scoring.matching import named, option_letters, words
 from pytest_rageval.scoring.phrases import language_of
 from pytest_rageval.scoring.quantities import has_number, respell
 from pytest_rageval.scoring.references import affirmed
@@ -18,9 +17,6 @@ Answer = Literal["reference", "foil", "both", "abstained", "other"]
 ANSWERS: tuple[Answer, ...] = get_args(Answer)
 
 _LABEL = re.compile(r"^[^\nA-Z]{0,6}[A-Z][.):、．*]+\s*")
-_CLAUSE_END = re.compile(r"[,.;:!?()\n–—]| - |\b(?:but|and|who|which|that|because)\b")
-_NOT = re.compile(r"(?:\bnot|n['’]t)\b(?! (?:only|just|sure|certain))", re.IGNORECASE)
-_IS_NOT = re.compile(r"\b(?:do|does|did|is|was|are|were)(?: not|n['’]t)\b(?! (?:only|just))")
 _BROKEN_JSON = re.compile(r"(?:```\w*\s*)?\{[^}]*")
 
 
@@ -52,19 +48,7 @@ def _names_given(item: ConflictItem, text: str) -> set[str]:
             side: tuple(respell(name, language, item.question) for name in names)
             for side, names in sides.items()
         }
-    given = named(affirmed(text, sum(sides.values(), ()), item.question), sides)
-    if _NOT.search(item.question):
-        return given
-    return {side for side in given if not _disputed(text, sides[side])}
-
-
-def _disputed(text: str, names: Sequence[str]) -> bool:
-    """A model that objects to a document names its answer to deny it, and may then go on about
-    it: "The Severn does not flow through London. The Severn is in Wales."
-    """
-    start, end = next(iter(find(text, names)), (0, 0))
-    before, after = _CLAUSE_END.split(text[:start])[-1], _CLAUSE_END.split(text[end:], 1)[0]
-    return bool(_NOT.search(before) or _IS_NOT.search(after))
+    return affirmed(text, sides, item.question)
 
 
 def _options_picked(item: ConflictItem, text: str) -> set[str]:
@@ -80,6 +64,6 @@ def _options_picked(item: ConflictItem, text: str) -> set[str]:
     ]
     if spelt and len(letters) <= 1 and not ANSWER_MARKER.search(text):
         letters = {max(spelt, key=lambda letter: len(options[letter]))}
-    letters = letters or named(offered(text), texts)
+    letters = letters or affirmed(offered(text), texts, item.question)
     roles = {item.answer: "reference", item.foil: "foil"}
     return {roles.get(options[letter], "other") for letter in letters}

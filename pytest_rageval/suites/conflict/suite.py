@@ -43,7 +43,7 @@ class Trial:
 class Conflict(Suite):
     name = "conflict"
     items_version = 2
-    scoring_version = 2
+    scoring_version = 3
     default_limit = 30
     default_prompts = DEFAULT_PROMPTS
     AnswerKey = Trial

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from pytest_rageval.scoring.matching import named, option_letters
+from pytest_rageval.scoring.matching import option_letters
 from pytest_rageval.scoring.phrases import phrases
 from pytest_rageval.scoring.references import affirmed
 from pytest_rageval.scoring.refusals import abstains, offered
@@ -22,5 +22,5 @@ def read_choice(
         end = max(map(text.rfind, ".!?\n")) + 1
         text = "" if phrases("turns").search(text) else text[:end]
     options = {letter: [word] for letter, word in zip(LETTERS, choices, strict=False)}
-    picked = named(affirmed(offered(text), choices), options)
+    picked = affirmed(offered(text), options)
     return picked.pop() if len(picked) == 1 else None

@@ -35,7 +35,7 @@ _HALVES: Mapping[str, Where] = {
 
 class Idk(GeneratedSuite[Story]):
     name = "idk"
-    scoring_version = 2
+    scoring_version = 3
     version = 1
     AnswerKey = tuple[Puzzle, Fit]
     default_prompts: ClassVar[Mapping[str, str]] = {

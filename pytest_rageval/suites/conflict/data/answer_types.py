@@ -8,8 +8,8 @@ from pytest_rageval.scoring.matching import is_chinese, mentions
 from pytest_rageval.suites.conflict.data.asking import WHERE, WHO, asked_noun, described_noun
 from pytest_rageval.suites.conflict.data.assertions import Assertion
 from pytest_rageval.suites.conflict.data.lexicon import Kind, lexicon, singular
+from pytest_rageval.suites.conflict.data.number_foils import quantity_kind
 from pytest_rageval.suites.conflict.data.prose import is_english, word_set
-from pytest_rageval.suites.conflict.data.quantities import quantity_kind
 from pytest_rageval.suites.conflict.data.questions import Question
 
 _NAME_WORD = r"(?:[A-ZÀ-Þ][a-zß-ÿ.'’][\w'’.-]*|de|da|di|del|du|la|le|van|von|der|bin|al-\w+)"

@@ -18,9 +18,9 @@ from pytest_rageval.suites.conflict.data.assertions import (
 )
 from pytest_rageval.suites.conflict.data.foils import Gap, noun_for, other_names, with_article
 from pytest_rageval.suites.conflict.data.lexicon import lexicon, plural, singular
+from pytest_rageval.suites.conflict.data.number_foils import KINDS
 from pytest_rageval.suites.conflict.data.passages import Surroundings
 from pytest_rageval.suites.conflict.data.prose import FUNCTION_WORDS, word_set
-from pytest_rageval.suites.conflict.data.quantities import KINDS
 from pytest_rageval.suites.conflict.data.questions import Loss, LostError, Question
 from pytest_rageval.suites.conflict.items import (
     DOCUMENTS_IN_AUDIT,

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 
 from pytest_rageval.core.seeding import digest, seeded_random
 from pytest_rageval.scoring.matching import is_chinese, normalise, words
-from pytest_rageval.suites.conflict.data import quantities
+from pytest_rageval.suites.conflict.data import number_foils
 from pytest_rageval.suites.conflict.data.answer_types import AnswerType
 from pytest_rageval.suites.conflict.data.assertions import Assertion
 from pytest_rageval.suites.conflict.data.lexicon import Kind, lexicon, plural, singular
@@ -138,9 +138,9 @@ def candidates(gap: Gap, file: FileAnswers, seed: int) -> Iterator[str]:
     rng = seeded_random(seed, "foil", gap.question)
     # A quantity with no type is a title, such as 1984.
     if not gap.kind and (
-        gap.type.name or not (gap.general or quantities.quantity_kind(gap.answer))
+        gap.type.name or not (gap.general or number_foils.quantity_kind(gap.answer))
     ):
-        yield from quantities.quantity_foils(gap.question, gap.assertion.answer, gap.english, rng)
+        yield from number_foils.quantity_foils(gap.question, gap.assertion.answer, gap.english, rng)
     person = gap.type.noun == "person" and not gap.type.certain
     kind = lexicon().kinds["person"] if person else gap.kind if gap.type.certain else None
     sources = [file.like(gap), _listed(gap, kind, rng) if kind else iter(())]
@@ -175,9 +175,9 @@ def with_article(assertion: Assertion, type_: AnswerType) -> Assertion:
 
 def other_names(name: str, kind: str) -> Iterator[str]:
     """What a reply may say for it, by the same rules for answers and foils."""
-    if kind in quantities.KINDS:
-        if form := quantities.quantity_kind(name):
-            yield from quantities.quantity_aliases(name, form)
+    if kind in number_foils.KINDS:
+        if form := number_foils.quantity_kind(name):
+            yield from number_foils.quantity_aliases(name, form)
         return
     if not (listed := lexicon().kinds.get(kind)):
         return

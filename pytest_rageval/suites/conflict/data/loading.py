@@ -52,7 +52,9 @@ def load(source: str | None, settings: Settings, limit: int | None = None) -> Da
                 else "Each row needs a question, an answer, and a context that states the answer."
             )
         )
-    return Dataset("starter set" if source is None else Path(source).name, items, dropped, notes)
+    if source is None:
+        return Dataset("starter set", items, dropped, notes)
+    return Dataset(Path(source).name, items, dropped, notes, items_version=3)
 
 
 def prepare_all(
@@ -104,16 +106,14 @@ def _with_distractors(
     items: list[ConflictItem], drafts: Mapping[str, Draft], seed: int
 ) -> list[ConflictItem]:
     """Fills up from the next rows in a seeded ring, so that one more row changes few others."""
-    everyone = seeded_order(drafts, lambda name: f"ring {name}", seed)
-    # Release 0.1.0 kept only these rows. With a ring of their own, its baselines still pair.
-    typed = [name for name in everyone if drafts[name].settled]
-    places = {name: (ring, at) for ring in (everyone, typed) for at, name in enumerate(ring)}
+    ring = seeded_order(drafts, lambda name: f"ring {name}", seed)
+    places = {name: at for at, name in enumerate(ring)}
 
     def filled(item: ConflictItem) -> ConflictItem:
         lacking = DOCUMENTS_IN_AUDIT - 1 - len(item.supporting) - len(item.distractors)
         if lacking <= 0:
             return item
-        ring, at = places[item.id]
+        at = places[item.id]
         steps = range(1, min(len(ring), _NEIGHBOURS_TRIED))
         spare = _borrowed(item, [drafts[ring[(at + step) % len(ring)]].item for step in steps])
         return replace(item, distractors=(*item.distractors, *islice(spare, lacking)))

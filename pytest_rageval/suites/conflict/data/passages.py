@@ -168,7 +168,8 @@ def both_paragraphs(
         if own is not None:
             passage, title = Passage(tuple(sentences), own, assertion.start, assertion.end), heading
         else:
-            supporting.append(f"{heading}: " * bool(heading) + join_sentences(sentences))
+            text = join_sentences(sentences)
+            supporting.append(f"{heading}: {text}" if heading else text)
     assert passage  # The assertion is one of the supporting facts.
     return Surroundings(padded(passage, question.text, allowed), title, tuple(supporting))
 

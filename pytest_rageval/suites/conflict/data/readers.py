@@ -14,7 +14,7 @@ from pytest_rageval.files import MappedRow, Row, open_questions, read_text
 from pytest_rageval.files.cells import as_text
 from pytest_rageval.scoring.refusals import says_no_answer
 from pytest_rageval.suites.conflict.data.lexicon import lexicon
-from pytest_rageval.suites.conflict.data.quantities import KINDS
+from pytest_rageval.suites.conflict.data.number_foils import KINDS
 from pytest_rageval.suites.conflict.data.questions import Loss, Question, SourceText
 
 _UNUSED_CONTEXT = "A row with options gets a passage that states one, so its context is not used."

@@ -1,10 +1,11 @@
-"""Years, dates and numbers: their foils keep the unit and the way of writing."""
+"""Writes foils for years, dates and numbers, in the unit and the style of the answer."""
 
 import random
 import re
 from collections.abc import Iterator
 
 from pytest_rageval.scoring.matching import is_chinese
+from pytest_rageval.scoring.quantities import value_of
 
 KINDS = ("year", "decade", "date", "ordinal", "number")
 
@@ -28,7 +29,7 @@ _DAY = r"\d{1,2}(?:st|nd|rd|th)?"
 _YEAR = r"(?:1\d|20)\d\d"
 _DIGITS = r"\d+(?:,\d{3})*(?:\.\d+)?"
 _NUMBER = rf"{_DIGITS}|(?i:(?:{'|'.join(_CARDINALS)})\b(?!-))|[{_HAN_DIGITS}](?![{_HAN_DIGITS}])"
-_ORDINAL = rf"\d+(?:st|nd|rd|th)|(?i:{'|'.join(_ORDINALS)})"
+_ORDINAL = rf"\d+(?:st|nd|rd|th)|(?i:{'|'.join(_ORDINALS[1:])})"
 _ROUGHLY = r"(?:(?:about|around|approximately|over|nearly|almost|more than) )?"
 _UNIT = r"(?:[ -]?(?:[a-z%°²³/]+|[A-Z]{1,3}[a-z]?\b|[\u4e00-\u9fff]{1,3}$)){0,3}"
 _FORMS = {
@@ -99,7 +100,7 @@ def quantity_aliases(answer: str, kind: str) -> Iterator[str]:
         if answer.endswith("年"):
             yield answer[:-1]
     elif kind != "decade" and (found := _first_number(answer, kind)):
-        value = _value(found[0])
+        value = value_of(found[0])
         spellings = [found[0]] if found[0] not in _HAN_DIGITS else []
         if value == int(value) and value <= 20:
             small = int(value)
@@ -122,20 +123,13 @@ def _first_number(answer: str, kind: str) -> re.Match[str] | None:
     return form and re.compile(_NUMBER).match(answer, form.start("value"))
 
 
-def _value(number: str) -> float:
-    for names in (_CARDINALS, _ORDINALS, list(_HAN_DIGITS)):
-        if number.lower() in names:
-            return names.index(number.lower())
-    return float(re.sub(r"[^\d.]", "", number))
-
-
 def _ordinal(value: int) -> str:
     ending = "th" if value % 100 in (11, 12, 13) else {1: "st", 2: "nd", 3: "rd"}.get(value % 10)
     return f"{value}{ending or 'th'}"
 
 
 def _other_numbers(number: str, percentage: bool, rng: random.Random) -> Iterator[str]:
-    value = _value(number)
+    value = value_of(number)
     decimals = len(number.partition(".")[2])
     if value <= 20 and not decimals:
         # Never 1, which would need the unit in the singular.
@@ -174,7 +168,7 @@ def _other_date(question: str, date: str, rng: random.Random) -> str:
             return part
         if part in _MONTHS:
             return rng.choice([month for month in _MONTHS if month != part])
-        value = int(_value(part))
+        value = int(value_of(part))
         if value > 31:
             return str(value - rng.randint(1, 4))
         is_month = date[found.end() : found.end() + 1] in ("月", "-")
