@@ -42,7 +42,6 @@ class Trial:
 
 class Conflict(Suite):
     name = "conflict"
-    items_version = 2
     scoring_version = 3
     default_limit = 30
     default_prompts = DEFAULT_PROMPTS
@@ -59,6 +58,7 @@ class Conflict(Suite):
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
+        self.items_version = 3 if self.name in settings.data else 2
         options = self.options
         for key, valid, remedy in (
             ("positions", options.positions, "give at least one of beginning, middle and end"),

@@ -52,9 +52,7 @@ def load(source: str | None, settings: Settings, limit: int | None = None) -> Da
                 else "Each row needs a question, an answer, and a context that states the answer."
             )
         )
-    if source is None:
-        return Dataset("starter set", items, dropped, notes)
-    return Dataset(Path(source).name, items, dropped, notes, items_version=3)
+    return Dataset("starter set" if source is None else Path(source).name, items, dropped, notes)
 
 
 def prepare_all(
