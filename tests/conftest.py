@@ -36,6 +36,15 @@ def test_{name}(case, rageval):
 """
 
 
+# They start a whole pytest run or a browser, read large files, or build an environment.
+SLOW_FIXTURES = {"pytester", "browser", "shared_data", "dev"}
+
+
+def pytest_itemcollected(item):
+    if not (SLOW_FIXTURES & set(item.fixturenames) or item.get_closest_marker("real_model")):
+        item.add_marker("quick")
+
+
 class Result:
     """One pytest run, and its run folder."""
 
