@@ -22,6 +22,7 @@ _VERBS = {
     "audit": "check, with no model, whether a task can be short-circuited",
     "baseline": "save a run as a compact baseline file to commit",
     "compare": "compare stored runs, and exit like the gate",
+    "drill": "damage a stored run's answers, to see which faults its gates catch",
     "merge": "join the shards of a run, and apply the gates",
     "score": "score a stored run again, with no model under test",
     "label": "label a random sample of a run, to check and correct its judged rates",

@@ -21,7 +21,14 @@ from pytest_rageval.gates.prepare import (
     prepare_gates,
     regressions,
 )
-from pytest_rageval.gates.regression import ALPHA, EARLY_ALPHA, Terms, change_evidence, level
+from pytest_rageval.gates.regression import (
+    ALPHA,
+    EARLY_ALPHA,
+    Terms,
+    change_evidence,
+    level,
+    rough_evidence,
+)
 from pytest_rageval.gates.rule import Evidence, conclusion
 from pytest_rageval.gates.scored_alike import other_rules
 from pytest_rageval.gates.shares import Shares, more_units, share_out
@@ -217,6 +224,8 @@ class _Decider:
     def _tested(self, goal: Goal, info: SuiteInfo, old: SuiteBaseline) -> Evidence:
         tolerance, pairs = self._settings.tolerance, self._pairs(goal, info, old)
         terms = Terms(self._shares.alpha(goal), tolerance, self._run.manifest.seed)
+        if self._gates.rough:
+            return rough_evidence(pairs, terms)
         found = change_evidence(goal, pairs, terms)
         change = found.change
         assert change

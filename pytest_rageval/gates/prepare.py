@@ -46,6 +46,8 @@ class Gates:
     baseline: Baseline | None
     watched: Sequence[Regression] = ()
     """The gates that can stop the run early."""
+    rough: bool = False
+    """Tells only whether a gate against the baseline fails, which is far quicker."""
 
 
 def prepare_gates(
@@ -53,16 +55,18 @@ def prepare_gates(
     manifest: Manifest,
     open_metrics: bool,
     own_suites: Mapping[str, str] | None = None,
+    baseline: Baseline | None = None,
 ) -> Gates:
     """Raises `RagevalError` for all that can be found wrong before the model loads.
 
-    With `open_metrics`, plain tests may still record metrics outside the listed suites.
+    With `open_metrics`, plain tests may still record metrics outside the listed suites. A given
+    `baseline` stands in for that of the settings.
     """
     gates = Gates(
         settings,
         thresholds=tuple(dict.fromkeys(map(parse_threshold, settings.gate))),
         from_flags=frozenset(map(parse_threshold, settings.flag_gates)),
-        baseline=_baseline(settings, manifest, own_suites),
+        baseline=baseline or _baseline(settings, manifest, own_suites),
     )
     if "require_gates" in settings.from_flags and settings.require_gates and not settings.gated:
         raise RagevalError(

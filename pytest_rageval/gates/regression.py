@@ -13,7 +13,7 @@ from pytest_rageval.gates.rule import Evidence
 from pytest_rageval.gates.threshold import beside
 from pytest_rageval.runs.results import Change, Verdict
 from pytest_rageval.stats.intervals import PAIRED_METHOD
-from pytest_rageval.stats.paired import ROUNDING, paired_test, unit_changes
+from pytest_rageval.stats.paired import ROUNDING, drop_p_value, paired_test, unit_changes
 from pytest_rageval.stats.power import detectable_from, imagined_size, units_for_verdict
 from pytest_rageval.stats.sequential import Bet, anytime_bounds
 
@@ -30,6 +30,16 @@ class Terms:
     tolerance: float
     seed: int
 
+    def fails(self, drop: float, p_value: float) -> bool:
+        return p_value <= self.alpha and drop > self.tolerance + ROUNDING
+
+
+def rough_evidence(pairs: Pairs, terms: Terms) -> Evidence:
+    """The same failures as `change_evidence`, with no interval and no reason."""
+    drop = pairs.before.value() - pairs.after.value()
+    failed = terms.fails(drop, drop_p_value(pairs.before, pairs.after))
+    return Evidence("fail" if failed else "inconclusive", "")
+
 
 def change_evidence(goal: Goal, pairs: Pairs, terms: Terms) -> Evidence:
     test = paired_test(pairs.before, pairs.after, alpha=terms.alpha, seed=terms.seed)
@@ -45,7 +55,7 @@ def change_evidence(goal: Goal, pairs: Pairs, terms: Terms) -> Evidence:
     )
     p_text, allowed = _p_text(test.p_lower), f"the tolerance of {tolerance:g}"
     verdict: Verdict
-    if test.p_lower <= terms.alpha and drop > tolerance + ROUNDING:
+    if terms.fails(drop, test.p_lower):
         verdict = "fail"
         why = f"Worse by {beside(drop, tolerance)} ({p_text}), beyond {allowed}."
     elif not drops.any() and abs(drop) <= ROUNDING:

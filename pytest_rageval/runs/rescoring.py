@@ -1,6 +1,7 @@
 """Scores a stored run again, from its transcripts, with no model under test."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import closing
 from dataclasses import fields, replace
 from itertools import groupby, islice
 from typing import Any
@@ -49,8 +50,9 @@ class Rescoring:
         assert run.folder
         self._folder, self._wanted = run.folder, wanted
         self._roles = Roles(settings)
-        self._suites: dict[str, Suite] = {}
-        self._keys: dict[str, object] = {}
+        self.suites: dict[str, Suite] = {}
+        self.keys: dict[str, Any] = {}
+        """The answer keys, by case."""
         self.notes: list[str] = []
         unset: dict[str, Any] = dict.fromkeys(("limit", "long_context_limit", "lengths", "shard"))
         settings = replace(settings, **unset | stored_settings(run.manifest.settings, _ITEM_KEYS))
@@ -60,7 +62,7 @@ class Rescoring:
                 spec = (own_suites or {}).get(info.name, info.name)
                 if why := self._prepare(info, spec, settings):
                     self.notes.append(f"The stored scores of {info.name} are kept: {why}.")
-            suite = self._suites.get(info.name)
+            suite = self.suites.get(info.name)
             infos.append(judged_by(scored_by(info, suite), suite, self._roles) if suite else info)
         self.manifest: Manifest = replace(run.manifest, suites=infos)
         if self._roles.entailment:
@@ -71,16 +73,20 @@ class Rescoring:
             self.manifest = replace(self.manifest, judge={})
 
     def records(self) -> Iterator[Record]:
-        try:
-            for name, records in groupby(read_records(self._folder), lambda record: record.suite):
-                if (suite := self._suites.get(name)) is None:
-                    yield from records
-                    continue
-                while batch := [self._transcript(suite, r) for r in islice(records, _BATCH)]:
-                    scored = score(batch, self._roles.scoring)
-                    yield from (each.record for each in scored)
-        finally:
-            self._roles.close()
+        with closing(self):
+            yield from self.scored(read_records(self._folder))
+
+    def scored(self, records: Iterable[Record]) -> Iterator[Record]:
+        """These records of the run, scored from the replies that they hold."""
+        for name, of_suite in groupby(records, lambda record: record.suite):
+            if (suite := self.suites.get(name)) is None:
+                yield from of_suite
+                continue
+            while batch := [self._transcript(suite, r) for r in islice(of_suite, _BATCH)]:
+                yield from (each.record for each in score(batch, self._roles.scoring))
+
+    def close(self) -> None:
+        self._roles.close()
 
     def _prepare(self, info: SuiteInfo, spec: str, settings: Settings) -> str | None:
         """Finds every answered case's key, or says why the suite cannot be scored again."""
@@ -116,15 +122,15 @@ class Rescoring:
                 keys |= _keys_from_data(suite, lacking)
         except (RagevalError, LookupError, TypeError, ValueError):
             return "the run holds too little to score its replies. Run the evals again"
-        self._suites[info.name] = suite
-        self._keys |= keys
+        self.suites[info.name] = suite
+        self.keys |= keys
         return None
 
     def _transcript(self, suite: Suite, record: Record) -> Transcript:
-        if record.case not in self._keys:
+        if record.case not in self.keys:
             return Transcript(suite, None, record)
         name = record.case.rpartition("/")[2]
-        return Transcript(suite, Case(name, self._keys[record.case], record.tags), record)
+        return Transcript(suite, Case(name, self.keys[record.case], record.tags), record)
 
 
 def _answered(record: Record) -> bool:
