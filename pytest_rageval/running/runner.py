@@ -38,7 +38,7 @@ class Runner:
         return not (self._dialogues or self._scored)
 
     def expect(self, batches: Mapping[int, Sequence[Entry]], judged: set[str]) -> None:
-        """Learns the batches and which suites are scored by a model; checks that the model suits."""
+        """Learns the batches and the suites that a model scores; checks that the model suits."""
         self._batch_of = {entry: each for each in batches.items() for entry in each[1]}
         self._judged = judged
         if not (asking := [entry for entry in self._batch_of if entry.asks_model]):

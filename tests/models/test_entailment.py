@@ -84,6 +84,17 @@ def test_neither_company_nor_threads_move_a_pair(folder):
     assert len({reply.probabilities["neutral"] for reply in alone}) == len(CLAIMS)
 
 
+def test_a_processor_that_clips_signed_sums_gives_the_same(folder, monkeypatch):
+    from pytest_rageval.models.entailment import network
+
+    def shares():
+        return [reply.probabilities for reply in read(opened(folder, no_cache=True), *CLAIMS)]
+
+    before = shares()
+    monkeypatch.setattr(network, "_sums_saturate", lambda: True)
+    assert shares() == before
+
+
 def test_cached_claims_need_no_weights_and_follow_the_content(folder, tmp_path):
     first = read(opened(folder), *CLAIMS)
     converted = cache_folder(Settings()) / "models" / "entailment"

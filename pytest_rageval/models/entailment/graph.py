@@ -104,12 +104,11 @@ class _Graph:
         weight, bias = self._parameters(name)
         weight = (weight.reshape(-1, _BLOCK) @ _ROTATION).reshape(weight.shape)
         steps = (np.maximum(abs(weight).max(1), 1e-12) / 127).astype("f4")
-        # Unsigned on both sides: with signed weights, the sums saturate on AVX2.
-        rounded = (np.rint(weight.T / steps) + _MIDDLE).astype("u1")
+        rounded = np.rint(weight.T / steps).astype("i1")
         if x not in self._rounded:
             self._rounded[x] = self._round(x, weight.shape[1])
         x, step = self._rounded[x]
-        inputs = (x, rounded, _ONE, steps, _MIDDLE, _MIDDLE)
+        inputs = (x, rounded, _ONE, steps, _MIDDLE, np.int8(0))
         product = self._op("MatMulIntegerToFloat", *inputs, domain="com.microsoft")
         return self._op("Add", self._op("Mul", product, step), bias)
 

@@ -24,7 +24,7 @@ from pytest_rageval.models.sources import content_hash
 if TYPE_CHECKING:
     from pytest_rageval.models.entailment.network import Network
 
-_METHOD = 1
+_METHOD = 2
 """Raise it when the same files can give other probabilities."""
 _MULTILINGUAL_WORDS = 200_000
 """DeBERTa-v3 knows 128,000 pieces of words, and mDeBERTa 250,000."""

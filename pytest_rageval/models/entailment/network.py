@@ -12,10 +12,12 @@ import numpy as np
 import onnxruntime
 from filelock import FileLock
 from numpy.typing import NDArray
+from onnx import TensorProto, helper, numpy_helper
 from tokenizers import Tokenizer
 
 from pytest_rageval.core.exchange import Claim, Reply
 from pytest_rageval.models.entailment.checkpoint import Checkpoint
+from pytest_rageval.models.entailment.graph import write_graph
 
 MOST_TOKENS = 1024
 _TOKENS_AT_ONCE = 1536
@@ -33,6 +35,8 @@ class Network:
         # In the order written, which holds the fewest results at once.
         options.execution_order = onnxruntime.ExecutionOrder.PRIORITY_BASED
         onnxruntime.disable_telemetry_events()  # for Windows builds that ignore the variable
+        if _sums_saturate():  # The same sums with unsigned weights, at a third of the speed.
+            options.add_session_config_entry("session.x64quantprecision", "1")
         self._session = onnxruntime.InferenceSession(
             folder / "graph.onnx", options, ["CPUExecutionProvider"]
         )
@@ -44,8 +48,10 @@ class Network:
 
     def read(self, claim: Claim) -> Reply:
         # The tokenizer refuses half of a surrogate pair, which JSON can hold.
-        texts = (t.encode(errors="replace").decode() for t in (claim.premise, claim.hypothesis))
-        ids = self._tokenizer.encode(*texts).ids
+        premise, hypothesis = (
+            text.encode(errors="replace").decode() for text in (claim.premise, claim.hypothesis)
+        )
+        ids = self._tokenizer.encode(premise, hypothesis).ids
         if len(ids) > MOST_TOKENS:
             problem = f"{len(ids)} tokens exceed the {MOST_TOKENS} that the entailment model reads"
             return Reply("", "overflow", problem, prompt_tokens=len(ids))
@@ -75,6 +81,20 @@ class Network:
                 self._freed.notify_all()
 
 
+def _sums_saturate() -> bool:
+    """Whether this processor clips sums of signed 8-bit products, as x86 without VNNI does."""
+    weights = numpy_helper.from_array(np.full((64, 64), 127, "i1"), "weights")
+    node = helper.make_node("MatMulInteger", ["x", "weights"], ["sums"])
+    x = helper.make_tensor_value_info("x", TensorProto.UINT8, None)
+    sums = helper.make_tensor_value_info("sums", TensorProto.INT32, None)
+    graph = helper.make_graph([node], "probe", [x], [sums], [weights])
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 20)], ir_version=9)
+    session = onnxruntime.InferenceSession(
+        model.SerializeToString(), None, ["CPUExecutionProvider"]
+    )
+    return bool((session.run(None, {"x": np.full((8, 64), 255, "u1")})[0] != 64 * 127 * 255).any())
+
+
 def _distance_rows(length: int) -> NDArray[np.int32]:
     """Each two tokens' row in the table of distances: exact to 128, then on a log scale."""
     gaps = np.arange(1 - length, length)
@@ -85,8 +105,6 @@ def _distance_rows(length: int) -> NDArray[np.int32]:
 
 
 def _convert(checkpoint: Checkpoint, folder: Path) -> None:
-    from pytest_rageval.models.entailment.graph import write_graph
-
     folder.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(folder.with_suffix(".lock")):
         if folder.is_dir():
