@@ -146,6 +146,7 @@ def _isolated(tmp_path_factory, monkeypatch):
     monkeypatch.syspath_prepend(STANDIN)
     monkeypatch.setenv("PYTHONPATH", str(STANDIN), prepend=os.pathsep)
     importlib.import_module("standin")
+    monkeypatch.setattr("pytest_rageval.core.secrets._given", set())
     monkeypatch.delenv("GITHUB_STEP_SUMMARY", raising=False)
 
 

@@ -9,9 +9,11 @@ from pytest_rageval.core.errors import RagevalError
 from pytest_rageval.core.findings import Table
 from pytest_rageval.core.settings import Settings
 from pytest_rageval.core.text import printable
+from pytest_rageval.gates.baseline_file import KIND
 from pytest_rageval.gates.baseline_save import save_baseline
 from pytest_rageval.reports.terminal import table_lines
 from pytest_rageval.reports.wording import number
+from pytest_rageval.runs.folder import refuse_foreign
 from pytest_rageval.runs.history import run_folders
 
 DEFAULT_FILE = "rageval-baseline.json"
@@ -40,6 +42,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace, settings: Settings) -> int:
     folder = args.folder or settings.out or _latest_run(settings.root)
     file = args.out or settings.baseline or settings.root / DEFAULT_FILE
+    if args.replace and file.is_file():
+        refuse_foreign(file, KIND, "a baseline")
     saved = save_baseline(folder, file, settings, replace=args.replace)
     if args.json:
         print(json.dumps({"format": 1, "run": str(folder), "file": str(file), **asdict(saved)}))

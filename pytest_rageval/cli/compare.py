@@ -13,7 +13,7 @@ from pytest_rageval.core.settings import Settings
 from pytest_rageval.core.text import printable
 from pytest_rageval.gates.compare import Comparison, compare
 from pytest_rageval.reports import wording
-from pytest_rageval.reports.files import append_step_summary
+from pytest_rageval.reports.files import append_step_summary, check_page_path
 from pytest_rageval.reports.html import render_html
 from pytest_rageval.reports.terminal import summary_lines, summary_text, table_lines, terminal_width
 from pytest_rageval.runs.folder import read_records, write_atomically
@@ -37,6 +37,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace, settings: Settings) -> int:
     if args.html and len(args.folders) > 1:
         raise RagevalError("--html shows one run against the baseline. Give one RUN.")
+    if args.html:
+        check_page_path(args.html)
     comparisons = [compare(args.first, folder, settings) for folder in args.folders]
     failed = any(comparison.summary.failed for comparison in comparisons)
     width = terminal_width()

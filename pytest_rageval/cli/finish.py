@@ -13,7 +13,7 @@ from pytest_rageval.gates.prepare import prepare_gates
 from pytest_rageval.gates.recorded import recorded_gate_settings
 from pytest_rageval.reports.files import append_step_summary, write_reports
 from pytest_rageval.reports.terminal import summary_text, terminal_width
-from pytest_rageval.runs.folder import new_run_folder, write_run
+from pytest_rageval.runs.folder import claimed, new_run_folder, write_run
 from pytest_rageval.runs.summary import summarise, summary_json
 
 
@@ -30,10 +30,11 @@ def finish_run(
     settings = recorded_gate_settings(settings, manifest)
     gates = prepare_gates(settings, manifest, True, own_suites)
     folder = settings.out or new_run_folder(settings.root)
-    run = write_run(folder, manifest, records)
-    summary = summarise(run, decide_gates(gates, run), own_suites, settings.root)
-    summary = replace(summary, problems=[*summary.problems, *problems])
-    page = write_reports(folder, summary, settings.baseline)
+    with claimed(folder):
+        run = write_run(folder, manifest, records)
+        summary = summarise(run, decide_gates(gates, run), own_suites, settings.root)
+        summary = replace(summary, problems=[*summary.problems, *problems])
+        page = write_reports(folder, summary, settings.baseline)
     if as_json:
         print(json.dumps({**summary_json(summary), "run": str(folder)}, allow_nan=False))
     else:

@@ -7,6 +7,7 @@ from pathlib import Path
 from pytest_rageval.core.errors import RagevalError
 from pytest_rageval.core.settings import Settings
 from pytest_rageval.core.text import printable, shown_path
+from pytest_rageval.reports.files import check_page_path
 from pytest_rageval.reports.history import history_summary
 from pytest_rageval.reports.html import render_html
 from pytest_rageval.reports.terminal import summary_text
@@ -50,6 +51,7 @@ def run(args: argparse.Namespace, settings: Settings) -> int:
         return 0
     summary = history_summary(runs)
     page = args.html or settings.root / ".rageval" / "history.html"
+    check_page_path(page)
     if not args.html:
         page.parent.mkdir(exist_ok=True)
     write_atomically(page, render_html(summary, ()))

@@ -14,7 +14,7 @@ from pytest_rageval.core.text import counted, printable
 from pytest_rageval.reports.case_text import quoted
 from pytest_rageval.reports.files import write_reports
 from pytest_rageval.reports.terminal import summary_text, terminal_width
-from pytest_rageval.runs.folder import open_run
+from pytest_rageval.runs.folder import locked, open_run
 from pytest_rageval.runs.labels import sheets, store
 from pytest_rageval.runs.labels.sample import ASPECTS, LEAST_LABELS, LabelItem, label_items
 
@@ -32,6 +32,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace, settings: Settings) -> int:
     if args.limit is not None and args.limit < LEAST_LABELS:
         raise RagevalError(f"--limit is {args.limit}: a correction needs {LEAST_LABELS} or more.")
+    open_run(args.folder)  # Only a run's folder gets a lock.
+    with locked(args.folder):
+        return _label(args, settings)
+
+
+def _label(args: argparse.Namespace, settings: Settings) -> int:
     stored = open_run(args.folder)
     every = label_items(stored)
     own, sizes = store.run_labels(args.folder)

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+from contextlib import ExitStack
 from pathlib import Path
 
 from pytest_rageval.core.errors import RagevalError
@@ -13,7 +14,7 @@ from pytest_rageval.gates.stored import read_gate_report
 from pytest_rageval.reports.files import write_reports
 from pytest_rageval.reports.terminal import summary_text
 from pytest_rageval.runs.estimates import Estimator
-from pytest_rageval.runs.folder import REPORTS, Run, open_run
+from pytest_rageval.runs.folder import REPORTS, FolderInUseError, Run, locked, open_run
 from pytest_rageval.runs.results import GateReport, Summary
 from pytest_rageval.runs.summary import run_problems, summarise, summary_json
 
@@ -29,9 +30,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace, settings: Settings) -> int:
-    summary, baseline = stored_summary(open_run(args.folder), settings.root)
-    if args.rewrite or not all((args.folder / name).exists() for name in REPORTS):
-        write_reports(args.folder, summary, baseline)
+    stored = open_run(args.folder)
+    with ExitStack() as held:
+        writes = args.rewrite or not all((args.folder / name).exists() for name in REPORTS)
+        try:
+            if writes:
+                held.enter_context(locked(args.folder))
+                stored = open_run(args.folder)  # It may have changed before the lock was ours.
+        except FolderInUseError:
+            if args.rewrite:
+                raise
+            writes = False  # The run will write its own.
+        summary, baseline = stored_summary(stored, settings.root)
+        if writes:
+            write_reports(args.folder, summary, baseline)
     if args.json:
         print(json.dumps(summary_json(summary), indent=1))
     else:

@@ -10,6 +10,7 @@ from pytest_rageval.core.coerce import coerce
 from pytest_rageval.core.errors import RagevalError, suggestion
 from pytest_rageval.core.project import find_table, read_toml, tomllib
 from pytest_rageval.core.quantities import parse_bytes, parse_length
+from pytest_rageval.core.secrets import note_endpoint, note_key_variable, redact_json
 from pytest_rageval.core.settings import Settings
 
 Override = tuple[str, Any, str]
@@ -28,7 +29,6 @@ _PAIRS = {
     "data": "SUITE=SOURCE, such as grounding=claims.jsonl",
     "candidate": "NAME=SPEC with a name of letters, digits, _ and -, such as q4=model-Q4_0.gguf",
 }
-_URL = re.compile(r'(https?://)(?:[^"?]*@)?([^"?#]*)[^"]*', re.IGNORECASE)
 _SCHEME = re.compile(r"[a-z]{2,}:", re.IGNORECASE)
 
 
@@ -84,24 +84,17 @@ def parse_override(text: str, flag: str) -> Override:
         raise RagevalError(f'{flag} {key}: cannot read {value}. Write ["a", "b"] or a,b.') from None
 
 
-def without_secrets(text: str) -> str:
-    """A text without the login and query of each URL in it."""
-    return _URL.sub(r"\1\2", text)
-
-
 def settings_json(settings: Settings) -> dict[str, Any]:
-    """Every key as JSON, without the parts of a URL that can hold a secret."""
+    """Every key as JSON, without secrets."""
 
     def plain(value: Any) -> Any:
         if isinstance(value, Mapping):
             return {key: plain(part) for key, part in value.items()}
         if isinstance(value, tuple | list):
             return [plain(part) for part in value]
-        if isinstance(value, str):
-            return without_secrets(value)
         return str(value) if isinstance(value, Path) else value
 
-    return {key: plain(getattr(settings, key)) for key in KEYS}
+    return redact_json({key: plain(getattr(settings, key)) for key in KEYS})
 
 
 def stored_settings(stored: Mapping[str, Any], keys: Iterable[str]) -> dict[str, Any]:
@@ -133,6 +126,7 @@ def _assign(values: dict[str, Any], key: str, value: Any, where: str) -> str:
     """Stores one checked value, and returns its key as `Settings` spells it."""
     name, dot, inner = key.partition(".")
     name = name.replace("-", "_")
+    _note_secrets(name, value)
     if dot and name not in KEYS:
         option, nested, entry = inner.partition(".")
         options = values["suite_options"].setdefault(name, {})
@@ -155,9 +149,19 @@ def _assign(values: dict[str, Any], key: str, value: Any, where: str) -> str:
         else:
             values[name] = _checked(name, value)
     except ValueError as expected:
-        shown = without_secrets(repr(value))
-        raise RagevalError(f"{where}: {key} is {shown}. Give {expected}.") from None
+        raise RagevalError(f"{where}: {key} is {value!r}. Give {expected}.") from None
     return name
+
+
+def _note_secrets(key: str, value: Any) -> None:
+    """Also of a value that is refused or overridden, since messages and arguments repeat it."""
+    if isinstance(value, dict | list):
+        for part in value.values() if isinstance(value, dict) else value:
+            _note_secrets(key, part)
+    elif key in ("model", "judge", "candidate"):
+        note_endpoint(str(value))
+    elif key in ("api_key_env", "judge_api_key_env"):
+        note_key_variable(str(value))
 
 
 def _pairs(value: Any, expected: str) -> dict[str, str]:

@@ -3,9 +3,14 @@
 import difflib
 from collections.abc import Iterable
 
+from pytest_rageval.core.secrets import redact
+
 
 class RagevalError(Exception):
     """Bad input. The message says what is wrong, where, and the remedy."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(redact(message))
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:

@@ -9,6 +9,7 @@ import msgspec
 
 from pytest_rageval.core.metrics import AnyMetric, metric_from_json, metric_to_json
 from pytest_rageval.core.migrations import current_tags
+from pytest_rageval.core.secrets import redact_fields
 
 FORMAT = 3
 
@@ -66,6 +67,9 @@ class SuiteInfo:
     """Ids of the data's items that the limit left out."""
     rows: Mapping[str, str] = field(default_factory=dict)
     """Id to `Unit.row`, where units have one."""
+
+    def __post_init__(self) -> None:
+        redact_fields(self, "source", "options", "notes", "warnings")
 
 
 @dataclass(frozen=True)
@@ -135,6 +139,10 @@ class Manifest:
     """What pytest needs to ask the same cases of the same model again."""
     unused_model: str | None = None
     """The name of a model that the settings gave, and that no test asked."""
+
+    def __post_init__(self) -> None:
+        models = ("model", "judge", "entailment", "unused_model")
+        redact_fields(self, *models, "settings", "arguments", "notes")
 
     @property
     def shard(self) -> str | None:

@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
+from pytest_rageval.core.secrets import redact_fields
+
 Tag = str | int | float | bool
 Status = Literal["scored", "unparsed", "truncated", "overflow", "error"]
 GARBLED: tuple[Status, ...] = ("unparsed", "truncated")
@@ -37,6 +39,11 @@ class Record:
     """How long its reply took. Only candidates are timed, so that other reruns are equal."""
     unscored: Mapping[str, str] = field(default_factory=dict)
     """The values that it should have and that could not be measured, each with the reason."""
+    redacted: bool = False
+    """A secret was taken out of its transcript, which is thus not what was scored."""
+
+    def __post_init__(self) -> None:
+        redact_fields(self, "problem", "unscored")
 
     def as_error(self, problem: str) -> "Record":
         blank = replace(self, outcome=None, score=None, values={}, details={}, unscored={})

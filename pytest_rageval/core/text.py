@@ -5,6 +5,8 @@ import unicodedata
 from collections.abc import Mapping
 from pathlib import Path
 
+from pytest_rageval.core.secrets import hide_known
+
 # Control codes, line separators, direction overrides and lone surrogates.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 # The first character of what CI systems obey in a log: ::error::, ##[error], ##vso[...].
@@ -14,6 +16,7 @@ _PLACEHOLDER = re.compile(r"\{([a-z_]+)\}")
 
 def printable(text: str, limit: int | None = None) -> str:
     """One line in which nothing can act on a terminal or a CI system, cut to `limit` characters."""
+    text = hide_known(text)
     if limit is not None and len(text) > limit:
         text = text[:limit] + "..."
     text = _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)

@@ -10,6 +10,7 @@ from typing import TypeVar
 
 from pytest_rageval.core.exchange import Claim, Reply, Request
 from pytest_rageval.core.paths import cache_folder
+from pytest_rageval.core.secrets import hide_known_in_json
 from pytest_rageval.core.settings import Settings
 from pytest_rageval.models.files import DamagedFileError, read_sealed, write_sealed
 
@@ -60,6 +61,9 @@ class ReplyCache:
             return
         stored = dataclasses.asdict(reply)
         del stored["cached"]
+        # Without its secret it might score differently, so it is asked for again.
+        if hide_known_in_json(stored) != stored:
+            return
         try:
             write_sealed(self._path(key), stored)
         except OSError as error:

@@ -1,6 +1,7 @@
 """`python:MODULE:FUNCTION`: any function from chat messages to text."""
 
 import inspect
+import sys
 from collections.abc import Awaitable, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -54,6 +55,9 @@ class FunctionModel(Model):
                 f"{settings.model} is a {type(self._function).__name__}, not a function. Name a "
                 "function that takes the list of chat messages and returns the reply text."
             )
+        # All projects share the cache, and any of them may have an app:reply of version 1.
+        module = sys.modules[self._name.partition(":")[0]]
+        self._project = str(settings.root.resolve()), getattr(module, "__file__", None)
         self._awaiter = Awaiter()
         # Nothing shows when a function's replies change, so the user must vouch for them.
         self._cache = ReplyCache(settings, enabled=settings.model_version is not None)
@@ -73,9 +77,8 @@ class FunctionModel(Model):
 
     def _key(self, request: Request) -> str:
         run = self._settings
-        return cache_key(
-            run.model, run.model_version, run.context, run.temperature, run.seed, request
-        )
+        model = (self._project, run.model, run.model_version, run.context)
+        return cache_key(model, run.temperature, run.seed, request)
 
     def _compute(self, requests: Sequence[Request]) -> Replies:
         for index, request in enumerate(requests):

@@ -11,6 +11,7 @@ import pytest
 from pytest_rageval import models
 from pytest_rageval.core.errors import RagevalError
 from pytest_rageval.core.metrics import metric_to_json
+from pytest_rageval.core.secrets import redact_json
 from pytest_rageval.core.settings import Settings
 from pytest_rageval.core.text import printable, without_ci_commands
 from pytest_rageval.gates.prepare import prepare_gates
@@ -118,6 +119,8 @@ class Executor:
                 del item.stash[_OUTBOX]
             if self._backend and self._backend.runner.fatal:
                 item.session.shouldfail = "rageval: the model cannot run"
+        if "rageval" in getattr(item, "fixturenames", ()):
+            _redact(self._config, report)
         return report
 
     def pytest_unconfigure(self) -> None:
@@ -211,6 +214,18 @@ class Executor:
     def _open_entailment(self, settings: Settings) -> EntailmentModel:
         with uncaptured(self._config):
             return EntailmentModel(settings, self._workers)
+
+
+def _redact(config: pytest.Config, report: pytest.TestReport) -> None:
+    """A traceback or a captured log may hold a secret, which JUnit and the terminal would keep."""
+    if report.sections:
+        report.sections = redact_json(report.sections)
+    if report.longrepr:
+        data = config.hook.pytest_report_to_serializable(config=config, report=report)
+        if (longrepr := redact_json(data["longrepr"])) != data["longrepr"]:
+            data["longrepr"] = longrepr
+            copy = config.hook.pytest_report_from_serializable(config=config, data=data)
+            report.longrepr = copy.longrepr
 
 
 def _disarm(report: pytest.TestReport) -> None:

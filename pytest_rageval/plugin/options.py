@@ -141,8 +141,7 @@ def usage_error(message: str) -> pytest.UsageError:
 
 
 def rerun_arguments(config: pytest.Config) -> list[str]:
-    """The paths, and the flags that shape a case; not those about gates and output, nor secrets."""
-    from pytest_rageval.core.config import without_secrets
+    """The paths, and the flags that shape a case; not those about gates and output."""
     from pytest_rageval.core.settings import GATE_KEYS
 
     dropped = {*GATE_KEYS, "case", "label", "out", "shard", "stop_early"}
@@ -152,4 +151,4 @@ def rerun_arguments(config: pytest.Config) -> list[str]:
             named = value.partition("=")[0].strip().replace("-", "_") if key == "set" else key
             if named not in dropped:
                 words.append(_flag(key) if value is True else f"{_flag(key)}={value}")
-    return [without_secrets(word) for word in words]
+    return words

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -22,7 +23,7 @@ from pytest_rageval.plugin.reporter import Reporter
 from pytest_rageval.reports.terminal import summary_lines, summary_title, terminal_width
 from pytest_rageval.running.plan import RunPlan, joined
 from pytest_rageval.running.progress import Progress
-from pytest_rageval.runs.folder import clear_run_folder, new_run_folder
+from pytest_rageval.runs.folder import claimed, new_run_folder
 from pytest_rageval.runs.results import Summary
 
 _MARKS = {"missed": ("m", "MISS"), "overflowed": ("o", "OVERFLOW")}
@@ -40,7 +41,7 @@ class Reporting:
         if self._several:
             settings = replace(settings, stop_early=False)  # One would stop them all.
         out = settings.out
-        places = {name: folder_name(name) * self._several for name in plans}
+        places = {name: folder_name(name) if self._several else "" for name in plans}
         gates = {
             name: prepare_gates(
                 replace(settings, out=out and out / places[name]),
@@ -51,7 +52,10 @@ class Reporting:
             for name, plan in plans.items()
         }
         self._folder = config.invocation_params.dir / out if out else new_run_folder(settings.root)
-        clear_run_folder(self._folder)
+        claims = ExitStack()
+        config.add_cleanup(claims.close)
+        for place in dict.fromkeys(["", *places.values()]):
+            claims.enter_context(claimed(self._folder / place))
         self.reporters = {
             name: Reporter(
                 plan, gates[name], self._folder / places[name], lambda reason: self.stop(reason)
@@ -71,7 +75,7 @@ class Reporting:
             self._compare()
         for name, reporter in self.reporters.items():
             failures = [reporter.failure] if reporter.failure else []
-            prefix = f"{name}::" * self._several
+            prefix = f"{name}::" if self._several else ""
             verdicts.report_verdicts(self._session, reporter.summary, failures, prefix)
 
     @pytest.hookimpl(tryfirst=True)

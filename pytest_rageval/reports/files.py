@@ -8,7 +8,7 @@ from pytest_rageval.core.errors import RagevalError
 from pytest_rageval.gates.stored import write_gate_report
 from pytest_rageval.reports.html import render_html
 from pytest_rageval.reports.markdown import render_markdown
-from pytest_rageval.runs.folder import read_records, write_atomically
+from pytest_rageval.runs.folder import read_records, refuse_foreign, write_atomically
 from pytest_rageval.runs.results import Summary
 from pytest_rageval.runs.summary import summary_json
 
@@ -24,6 +24,11 @@ def write_reports(folder: Path, summary: Summary, baseline: Path | None = None) 
     page = folder / "report.html"
     write_atomically(page, render_html(summary, read_records(folder), before))
     return page
+
+
+def check_page_path(path: Path) -> None:
+    """A page may take the place of an earlier page, and of nothing else."""
+    refuse_foreign(path, "<title>rageval: ", "a page that rageval wrote")
 
 
 def append_step_summary(summary: Summary) -> None:

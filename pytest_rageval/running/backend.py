@@ -4,7 +4,6 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from pytest_rageval.core.config import without_secrets
 from pytest_rageval.core.settings import STARTER_MODEL, Settings
 from pytest_rageval.models import fits_card
 from pytest_rageval.models.base import Model
@@ -60,7 +59,7 @@ class Backend:
         elif (named or self._settings.model != STARTER_MODEL) and (plan.plain or pipelines):
             plan, model = replace(plan, without_model=model), roles.info("model")
         elif named and plan.expected:
-            unused = without_secrets(self._settings.model)
+            unused = self._settings.model
         if self._timed and model.get("kind") == "gguf":
             model["fits_card"] = fits_card(self._settings)
         judge = roles.info("judge") if "judge" in roles.opened else {}

@@ -4,9 +4,12 @@ import json
 import os
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
+
+from filelock import FileLock, Timeout
 
 from pytest_rageval.core.errors import RagevalError
 from pytest_rageval.core.manifest import FORMAT, Manifest, manifest_from_json, manifest_to_json
@@ -20,7 +23,12 @@ GATES = "gates.json"
 LABELS = "labels.json"
 REPORTS = ("summary.json", "summary.md", "report.html")
 _RUN_FILES = (MANIFEST, RECORDS, GATES, LABELS, *REPORTS)
+_LOCK = ".rageval.lock"
 _MALFORMED = (AttributeError, KeyError, TypeError, ValueError, RecursionError)
+
+
+class FolderInUseError(RagevalError):
+    pass
 
 
 @dataclass(frozen=True)
@@ -87,27 +95,78 @@ def write_atomically(path: Path, text: str) -> None:
         raise _cannot_write(path, error) from None
 
 
+def refuse_foreign(path: Path, mark: str, what: str) -> None:
+    """Lets a file be written over only if it is empty, or has our `mark` near its start."""
+    try:
+        with path.open("rb") as file:
+            start = file.read(2000)
+    except FileNotFoundError:
+        return
+    except OSError as error:
+        raise _cannot_write(path, error) from None
+    if start.strip() and mark.encode() not in start:
+        raise RagevalError(f"{path} exists, and is not {what}. Name another file, or delete it.")
+
+
 def new_run_folder(root: Path) -> Path:
     """A fresh folder under `.rageval/runs/`, which git is told to ignore."""
     runs = root / ".rageval" / "runs"
     try:
         runs.mkdir(parents=True, exist_ok=True)
-        (runs / ".gitignore").write_text("*\n")
+        if not (runs / ".gitignore").exists():
+            (runs / ".gitignore").write_text("*\n")
         return _stamped_folder(runs, "")
     except OSError as error:
         raise _cannot_write(runs, error) from None
 
 
-def clear_run_folder(folder: Path) -> None:
-    """Makes the folder, and moves any run in it aside."""
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Keeps other writers out. The system frees the lock when its process ends, even by a kill."""
+    lock = FileLock(folder / _LOCK, timeout=0)
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        if earlier := [folder / name for name in _RUN_FILES if (folder / name).exists()]:
-            aside = _stamped_folder(folder, "replaced-")
-            for path in earlier:
-                path.rename(aside / path.name)
+        lock.acquire()
+    except Timeout:
+        raise FolderInUseError(
+            f"Another run is writing to {folder}. Wait for it to end, or choose another folder."
+        ) from None
     except OSError as error:
         raise _cannot_write(folder, error) from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+@contextmanager
+def claimed(folder: Path) -> Iterator[None]:
+    """Locks the folder for a new run, and moves any earlier run in it aside."""
+    with locked(folder):
+        earlier = [folder / name for name in _RUN_FILES if os.path.lexists(folder / name)]
+        if earlier and not _is_ours(earlier[0]):
+            raise RagevalError(
+                f"{earlier[0]} is not part of a run, and a run writes a file of that name. "
+                "Choose another folder."
+            )
+        try:
+            if earlier:
+                aside = _stamped_folder(folder, "replaced-")
+                # The file that marks the others as ours goes last, in case of a kill.
+                for path in reversed(earlier):
+                    path.rename(aside / path.name)
+        except OSError as error:
+            raise _cannot_write(folder, error) from None
+        yield
+
+
+def _is_ours(path: Path) -> bool:
+    """Whether it is a run's manifest, or the summary of a comparison of candidates."""
+    try:
+        keys = json.loads(path.read_bytes()).keys()
+    except (OSError, *_MALFORMED):
+        return False
+    return bool(keys >= {"format", "started", "suites"} or keys >= {"format", "worse_than"})
 
 
 def candidate_folders(folder: Path) -> list[Path]:
@@ -117,12 +176,12 @@ def candidate_folders(folder: Path) -> list[Path]:
 
 
 class RunWriter:
-    """Writes the manifest at once, and each record as it arrives."""
+    """Writes the manifest at once, and each record as it arrives, into a `claimed` folder."""
 
     def __init__(self, folder: Path, manifest: Manifest) -> None:
         self.folder = folder
-        clear_run_folder(folder)
         try:
+            folder.mkdir(parents=True, exist_ok=True)
             self.write_manifest(manifest)
             self._file = (folder / RECORDS).open("wb", buffering=0)
         except OSError as error:

@@ -104,7 +104,7 @@ def _check_whole(shard: Run) -> None:
 def _mismatch(one: Run, other: Run, what: str) -> RagevalError:
     return RagevalError(
         f"{one.folder} and {other.folder} are not shards of one run: {what}. "
-        "Run every shard with the same command, but for --rageval-shard."
+        "Run every shard on the same commit with the same command, but for --rageval-shard."
     )
 
 
@@ -117,6 +117,8 @@ def _differences(one: Manifest, other: Manifest) -> Iterator[str]:
     def facts(manifest: Manifest) -> dict[str, Any]:
         found = {
             "pytest-rageval": manifest.version,
+            "the commit": manifest.revision.get("commit"),
+            "uncommitted changes": manifest.revision.get("edited"),
             **origin_of(manifest).settings,
             **{key: manifest.settings.get(key) for key in ("limit", "lengths", *GATE_KEYS)},
             **{key: value for key, value in manifest.selection.items() if key != "shard"},

@@ -14,6 +14,7 @@ from pytest_rageval.core.exchange import exchange_json, first_failure, reply_fro
 from pytest_rageval.core.manifest import Manifest, SuiteInfo
 from pytest_rageval.core.migrations import current_key
 from pytest_rageval.core.records import Record
+from pytest_rageval.core.secrets import MASK
 from pytest_rageval.core.settings import Settings
 from pytest_rageval.models.estimate import EstimatingTokenizer
 from pytest_rageval.models.roles import Roles
@@ -99,6 +100,8 @@ class Rescoring:
             return "the suite declares no AnswerKey"
         if not self._wanted(info, kind):
             return None
+        if MASK in str(info.options):
+            return "a secret was taken out of its options. Move it to the environment"
         known = {field.name for field in fields(kind.Options)}
         options = {
             k: value for k, value in info.options.items() if k in known and value is not None
@@ -109,6 +112,8 @@ class Rescoring:
         keys, lacking = {}, []
         try:
             for record in filter(_answered, read_records(self._folder, suite=info.name)):
+                if record.redacted:
+                    return f"{record.case} held a secret, so its transcript is not stored whole"
                 if record.answer_key is None:
                     lacking.append(record)
                 else:

@@ -9,9 +9,12 @@ import msgspec
 
 from pytest_rageval.core.migrations import current_tags
 from pytest_rageval.core.records import UNMEASURED, Record, Status
+from pytest_rageval.core.secrets import hide_known_in_json
 
 _FIELDS = frozenset(field.name for field in dataclasses.fields(Record))
-_LIGHT_FIELDS = _FIELDS - {"exchanges", "answer_key"}
+_TRANSCRIPT = ("exchanges", "answer_key")
+_TEXT_FIELDS = (*_TRANSCRIPT, "details", "outcome", "question")
+_LIGHT_FIELDS = _FIELDS.difference(_TRANSCRIPT)
 _ENCODER = json.JSONEncoder(allow_nan=False, separators=(",", ":"))
 
 
@@ -34,8 +37,11 @@ class _Sound(msgspec.Struct):
 
 
 def record_line(record: Record) -> str:
-    """One line of ASCII, whatever the text holds. Raises ValueError for NaN."""
-    return _ENCODER.encode(vars(record))
+    """One line of ASCII, whatever the text holds, without secrets. Raises ValueError for NaN."""
+    fields = vars(record)
+    hidden = hide_known_in_json({key: fields[key] for key in _TEXT_FIELDS})
+    redacted = record.redacted or any(hidden[key] != fields[key] for key in _TRANSCRIPT)
+    return _ENCODER.encode({**fields, **hidden, "redacted": redacted})
 
 
 def record_from_json(data: Mapping[str, Any], *, exchanges: bool = True) -> Record:

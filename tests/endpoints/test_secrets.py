@@ -1,11 +1,14 @@
 import json
 import logging
 import traceback
+from dataclasses import replace
 from urllib.parse import quote
 
 import pytest
 
 from pytest_rageval.core.errors import RagevalError
+from pytest_rageval.core.records import Record
+from pytest_rageval.runs.serial import record_line
 
 KEY = "made/up+Zq81Xw"
 TELLTALE = "Zq81Xw"
@@ -51,7 +54,9 @@ def test_an_echoed_key_is_removed(server, connect, ask, monkeypatch, echo, statu
     server.answers(server.raw(echo, status))
     reply = ask(connect())
     assert reply.finish == "error"
-    assert "made" not in repr(reply)
+    record = Record("s/1/a", "s", "1", "", {}, "error", problem=reply.problem)
+    stored = record_line(replace(record, exchanges=[{"reply": reply.text}]))
+    assert "made" not in stored and "***" in stored
 
 
 def test_a_refused_key_is_not_quoted_even_in_part(server, connect, ask, monkeypatch):

@@ -47,6 +47,7 @@ def test_shards_in_any_order_join_into_the_serial_plan(lab):
         ({"info": {"data_hash": "other"}}, "the data of s"),
         ({"info": {"prompt_hash": "other"}}, "the prompts of s"),
         ({"info": {"options": {"passages": 5}}}, "the options of s"),
+        ({"revision": {"commit": "c0ffee"}}, "c0ffee"),
         ({"version": "2"}, "pytest-rageval"),
     ],
 )

@@ -93,4 +93,4 @@ def test_a_run_scored_again_names_its_new_judge_without_the_login(doubles):
     assert doubles.cli("score", run, "--out=again", "--judge=http://me:Zq81@a.invalid/v1")[0] == 0
     assert "Zq81" not in (run.parent / "again/manifest.json").read_text()
     shown = doubles.cli("show", "again", "doubles/3/twice")[1]
-    assert "judge=http://a.invalid/v1" in shown["command"]
+    assert "judge=http://***@a.invalid/v1" in shown["command"]

@@ -2,25 +2,23 @@
 
 import base64
 import ipaddress
-import json
 import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from urllib.parse import parse_qsl, quote, unquote, urlsplit
+from urllib.parse import parse_qsl, unquote, urlsplit
 
 from pytest_rageval.core.errors import RagevalError
+from pytest_rageval.core.secrets import note_endpoint, note_key_variable, note_secret
 from pytest_rageval.core.settings import Settings
 
 _SECRET_NAME = re.compile("key|token|secret|sig|pass|auth|code", re.IGNORECASE)
-_SHORTEST_KEY = 8
-"""Shorter keys are placeholders such as "EMPTY", which a model may well say."""
 
 
 @dataclass(frozen=True)
 class Address:
-    url: str
-    """Safe to print and to store."""
+    url: str = field(repr=False)
+    """Without its login and query."""
     key_variable: str
     query: str = field(repr=False)
     headers: Mapping[str, str] = field(repr=False)
@@ -39,22 +37,11 @@ class Address:
         url = self.url.removesuffix("/v1") + path if path[:1] == "/" else f"{self.url}/{path}"
         return url + (f"?{self.query}" if self.query else "")
 
-    def redact(self, text: str) -> str:
-        """For whatever the server said: some echo the request."""
-        text = self.redact_reply(text)
-        for secret in self.secrets:
-            text = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", "***", text)
-        return text
-
-    def redact_reply(self, text: str) -> str:
-        for secret in self.secrets:
-            if len(secret) >= _SHORTEST_KEY:
-                text = text.replace(secret, "***")
-        return text
-
 
 def read_address(settings: Settings) -> Address:
     """No error here repeats the URL or the key."""
+    note_endpoint(settings.model)
+    note_key_variable(settings.api_key_env)
     try:
         parts = urlsplit(settings.model.strip())
         sound = bool(parts.hostname) and parts.port != 0
@@ -83,26 +70,24 @@ def read_address(settings: Settings) -> Address:
         login = base64.b64encode(f"{user}:{password}".encode()).decode()
         headers = {"Authorization": f"Basic {login}"}
         secrets = [login, password or user]
+        note_secret(login)
     path = (
         parts.path.rstrip("/").removesuffix("/chat/completions") if parts.path.strip("/") else "/v1"
     )
-    spellings = {s for secret in secrets if secret for s in _spellings(secret)}
     return Address(
         f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{path}",
         settings.api_key_env,
         parts.query,
         headers,
-        tuple(sorted(spellings, key=len, reverse=True)),
+        tuple(secrets),
     )
 
 
 def _key(variable: str) -> str:
     key = os.environ.get(variable, "").strip()
     if not key and variable not in (Settings.api_key_env, Settings.judge_api_key_env):
-        # Anything but a variable's name may be the key itself, given by mistake.
-        named = variable if re.fullmatch("[A-Z][A-Z0-9_]*", variable) else "that api_key_env names"
         raise RagevalError(
-            f"The environment variable {named} is not set. Put the server's key in it; "
+            f"The environment variable {variable} is not set. Put the server's key in it; "
             "api_key_env takes the variable's name, never the key."
         )
     if not (key.isascii() and key.isprintable()):
@@ -110,8 +95,3 @@ def _key(variable: str) -> str:
             f"The key in {variable} has a line break or a character beyond ASCII. Copy it again."
         )
     return key
-
-
-def _spellings(secret: str) -> tuple[str, ...]:
-    escaped = json.dumps(secret)[1:-1]
-    return secret, quote(secret), quote(secret, safe=""), escaped, escaped.replace("/", r"\/")

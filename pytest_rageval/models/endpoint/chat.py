@@ -1,7 +1,6 @@
 """Turns one request into one reply from the server."""
 
 import re
-from dataclasses import replace
 from typing import Any
 
 from pytest_rageval.core.errors import RagevalError
@@ -78,13 +77,10 @@ class Chat:
             if self._broken:
                 raise RagevalError(self._broken)
             try:
-                reply = await self._ask(request)
+                return await self._ask(request)
             except RagevalError as error:
                 self._broken = str(error)
                 raise
-        address = self._client.address
-        problem = reply.problem and address.redact_reply(reply.problem)
-        return replace(reply, text=address.redact_reply(reply.text), problem=problem)
 
     async def _ask(self, request: Request) -> Reply:
         try:

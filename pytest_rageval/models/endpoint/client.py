@@ -12,6 +12,7 @@ import httpx
 import tenacity
 
 from pytest_rageval.core.errors import RagevalError
+from pytest_rageval.core.secrets import redact
 from pytest_rageval.core.text import counted, printable
 from pytest_rageval.models.endpoint.address import Address
 from pytest_rageval.models.endpoint.refusals import is_crowded, is_overflow, refused_parts
@@ -182,7 +183,8 @@ class Client:
         self._paused_until = max(self._paused_until, time.monotonic() + seconds)
 
     def _safe(self, text: str) -> str:
-        return printable(" ".join(self.address.redact(text).split()), _LONGEST_MESSAGE)
+        """For whatever the server said: some echo the request."""
+        return printable(" ".join(redact(text, self.address.secrets).split()), _LONGEST_MESSAGE)
 
 
 def _encoded(body: Mapping[str, Any]) -> bytes:

@@ -43,6 +43,7 @@ class EndpointModel(Model):
         self._chat = Chat(self._client, self._served, settings)
         # A server may swap its weights under the same name, so the user must vouch for them.
         self._cache = ReplyCache(settings, enabled=settings.model_version is not None)
+        self._project = str(settings.root.resolve())  # Another may use the same port and version.
         self.tokenizer = EstimatingTokenizer()
         self.context_limit = self._chat.context
 
@@ -82,7 +83,9 @@ class EndpointModel(Model):
     def _key(self, request: Request) -> str:
         run = self._settings
         model = (self._address.of(""), self._served, run.model_version, self.context_limit)
-        return cache_key(model, run.temperature, run.seed, run.enable_thinking, request)
+        return cache_key(
+            self._project, model, run.temperature, run.seed, run.enable_thinking, request
+        )
 
     def _compute(self, requests: Sequence[Request]) -> Replies:
         start = self._loop().start_task_soon

@@ -49,7 +49,7 @@ async def find_served(client: Client, wanted: str | None) -> Served:
         return Served(wanted)
     if not models:
         raise RagevalError(f"{url} lists no models. Load one, or name it in endpoint_model.")
-    offered = printable(client.address.redact_reply(suggestion(wanted or "", models)))
+    offered = printable(suggestion(wanted or "", models))
     if wanted is None and len(models) > 1:
         raise RagevalError(
             f"{url} has {len(models)} models. Name one with --rageval-set endpoint_model=NAME. "

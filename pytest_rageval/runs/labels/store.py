@@ -33,7 +33,8 @@ def run_labels(folder: Path) -> tuple[Labels, dict[str, int]]:
 
 
 def save_project_labels(root: Path, labels: Labels) -> None:
-    _write(root / PROJECT_FILE, {"labels": labels})
+    """Keeps those that someone has added since the file was read."""
+    _write(root / PROJECT_FILE, {"labels": project_labels(root) | labels})
 
 
 def save_run_labels(folder: Path, labels: Labels, sample_sizes: Mapping[str, int]) -> None:

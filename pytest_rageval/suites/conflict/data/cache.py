@@ -32,7 +32,8 @@ def locked(settings: Settings, name: str) -> Iterator[Path]:
 
 
 def judge_key(settings: Settings) -> list[str | None]:
-    return [settings.judge, settings.judge_endpoint_model, settings.judge_version]
+    project = str(settings.root.resolve())  # Another may have a judge of the same name.
+    return [project, settings.judge, settings.judge_endpoint_model, settings.judge_version]
 
 
 def prepared_once(
