@@ -8,6 +8,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+import xdist.plugin
 from hypothesis import HealthCheck, settings
 
 from pytest_rageval.core.paths import cache_folder
@@ -145,6 +146,8 @@ def _isolated(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("PYTEST_ADDOPTS", NESTED_OPTIONS)
     monkeypatch.syspath_prepend(STANDIN)
     monkeypatch.setenv("PYTHONPATH", str(STANDIN), prepend=os.pathsep)
+    # xdist gives its workers the path that it saw when it was imported.
+    monkeypatch.setattr("xdist.plugin._sys_path", [str(STANDIN), *xdist.plugin._sys_path])
     importlib.import_module("standin")
     monkeypatch.setattr("pytest_rageval.core.secrets._given", set())
     monkeypatch.delenv("GITHUB_STEP_SUMMARY", raising=False)

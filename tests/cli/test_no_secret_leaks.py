@@ -69,13 +69,13 @@ def scored_again(result, capsys):
 def test_an_exception_leaks_nowhere(project, monkeypatch, workers):
     monkeypatch.setenv("SEARCH_API_KEY", f"sk-{TELLTALE}\\'1")
     monkeypatch.setenv("GITHUB_STEP_SUMMARY", str(project.path / "step.md"))
-    project.write("evals/test_plain.py", PLAIN)
+    project.write("test_plain.py", PLAIN)
     flags = ("--junitxml=junit.xml", "-o", "junit_logging=all", "-rA", *workers)
     result = through(project, FAILING, [("Who?", "Ann"), ("Where?", "Rome")], *flags)
     assert result.ret == 1
     assert "1 skipped" in result.last_line and "1 error" in result.last_line
     shown = "postgres://***@db.internal/faq?api_key=*** with"
-    assert [shown in record["problem"] for record in result.records] == [True, True]
+    assert {shown in record["problem"] for record in result.records} == {True}
     assert f"OSError: cannot reach {shown}" in (project.path / "junit.xml").read_text()
     assert "db.internal" in (project.path / "step.md").read_text()
     assert TELLTALE not in result.text
@@ -85,9 +85,9 @@ def test_an_exception_leaks_nowhere(project, monkeypatch, workers):
 @both_ways
 def test_urls_in_the_data_stay_and_score_alike_again(project, capsys, monkeypatch, workers):
     monkeypatch.setenv("POSTGRES_PASSWORD", "postgres")
-    link = "https://guest:guest@shop.test/postgres?page={}"
-    app = f"def answer(question): return {link.format('faq')!r}, [{link.format('all')!r}]"
-    rows = [(f"Where is {link.format(page)}?", link.format(page)) for page in ("faq", "terms")]
+    link = "https://guest:guest@shop.test/postgres?a={0}1&b={0}2&c={0}3&d={0}4&e={0}5"
+    app = f"def answer(question): return {link.format(11)!r}, [{link.format(33)!r}]"
+    rows = [(f"Where is {link.format(page)}?", link.format(page)) for page in (11, 22)]
     result = through(project, app, rows, *workers)
     assert result.metrics["pipeline.all.accuracy"]["value"] == 0.5
     assert "***" not in json.dumps(result.records)

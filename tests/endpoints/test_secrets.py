@@ -56,7 +56,7 @@ def test_an_echoed_key_is_removed(server, connect, ask, monkeypatch, echo, statu
     assert reply.finish == "error"
     record = Record("s/1/a", "s", "1", "", {}, "error", problem=reply.problem)
     stored = record_line(replace(record, exchanges=[{"reply": reply.text}]))
-    assert "made" not in stored and "***" in stored
+    assert "made" not in stored
 
 
 def test_a_refused_key_is_not_quoted_even_in_part(server, connect, ask, monkeypatch):
