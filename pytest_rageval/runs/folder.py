@@ -142,15 +142,14 @@ def locked(folder: Path) -> Iterator[None]:
 @contextmanager
 def claimed(folder: Path) -> Iterator[None]:
     """Locks the folder for a new run, and moves any earlier run in it aside."""
+    if (found := _run_files(folder)) and not _is_ours(found[0]):
+        raise RagevalError(
+            f"{found[0]} is not part of a run, and a run writes a file of that name. "
+            "Choose another folder."
+        )
     with locked(folder):
-        earlier = [folder / name for name in _RUN_FILES if os.path.lexists(folder / name)]
-        if earlier and not _is_ours(earlier[0]):
-            raise RagevalError(
-                f"{earlier[0]} is not part of a run, and a run writes a file of that name. "
-                "Choose another folder."
-            )
         try:
-            if earlier:
+            if earlier := _run_files(folder):
                 aside = _stamped_folder(folder, "replaced-")
                 # The file that marks the others as ours goes last, in case of a kill.
                 for path in reversed(earlier):
@@ -158,6 +157,10 @@ def claimed(folder: Path) -> Iterator[None]:
         except OSError as error:
             raise _cannot_write(folder, error) from None
         yield
+
+
+def _run_files(folder: Path) -> list[Path]:
+    return [folder / name for name in _RUN_FILES if os.path.lexists(folder / name)]
 
 
 def _is_ours(path: Path) -> bool:

@@ -86,6 +86,7 @@ def test_a_folder_with_someone_elses_file_is_refused(project, evals, cli, worker
     assert f"{name} is not part of a run" in result.flat
     assert cli("score", evals().folder, "--out=site")[0] == 2
     assert "My app" in theirs.read_text()
+    assert list(theirs.parent.iterdir()) == [theirs]
 
 
 @pytest.mark.parametrize(

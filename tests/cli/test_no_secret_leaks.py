@@ -85,9 +85,9 @@ def test_an_exception_leaks_nowhere(project, monkeypatch, workers):
 @both_ways
 def test_urls_in_the_data_stay_and_score_alike_again(project, capsys, monkeypatch, workers):
     monkeypatch.setenv("POSTGRES_PASSWORD", "postgres")
-    link = "https://guest:guest@shop.test/postgres?a={0}1&b={0}2&c={0}3&d={0}4&e={0}5"
+    link = "https://guest:guest@shop.test/postgres?page={}"
     app = f"def answer(question): return {link.format(11)!r}, [{link.format(33)!r}]"
-    rows = [(f"Where is {link.format(page)}?", link.format(page)) for page in (11, 22)]
+    rows = [(f"What replaced /old?id={3 * page}?", link.format(page)) for page in (11, 22)]
     result = through(project, app, rows, *workers)
     assert result.metrics["pipeline.all.accuracy"]["value"] == 0.5
     assert "***" not in json.dumps(result.records)

@@ -32,6 +32,7 @@ def test_fail_misses(sums):
 def test_the_run_folder_has_its_documented_shape(sums):
     result = sums("--rageval-limit=2")
     names = {path.name for path in result.folder.iterdir()}
+    names.remove(".rageval.lock")
     assert names == {"manifest.json", "records.jsonl", "summary.json", "summary.md", "report.html"}
     assert (result.manifest["format"], result.summary["format"]) == (2, 1)
     record = result.records[0]

@@ -88,7 +88,7 @@ def test_a_stored_run_gives_the_same_figures(folder):
         ("records.jsonl", '"score":0.5', '"score":NaN', "line 2 is damaged"),
         ("records.jsonl", '"unparsed"', '"great"', "line 3 is damaged"),
         ("records.jsonl", '{"case":"s/1/b"', "{{", "line 5 is damaged"),
-        ("manifest.json", '"format": 2', '"format": 99', "Upgrade"),
+        ("manifest.json", '"format": ', '"format": 9', "Upgrade"),
         ("manifest.json", '"finished"', '"done"', "state"),
         ("manifest.json", '"suites"', '"sweets"', "is damaged"),
     ],
