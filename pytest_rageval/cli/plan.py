@@ -9,7 +9,7 @@ from typing import Any
 
 from pytest_rageval.core.quantities import parse_bytes, parse_length
 from pytest_rageval.core.settings import Settings
-from pytest_rageval.core.text import printable
+from pytest_rageval.core.text import counted, printable
 from pytest_rageval.models import resolve_gguf
 from pytest_rageval.models.header import read_header
 
@@ -66,7 +66,7 @@ def _lines(plan: dict[str, Any]) -> list[str]:
     def row(name: str, *sizes: int) -> str:
         return f"  {name:<16}" + "".join(f"{size / 2**20:>10,.0f}" for size in sizes)
 
-    slots = f"{plan['slots']} slot{'s' * (plan['slots'] != 1)}"
+    slots = counted(plan["slots"], "slot")
     lines = [
         f"{plan['model']} ({plan['architecture']}): {plan['n_gpu_layers']}/{plan['layers']} layers "
         f"on {plan['gpu'] or 'GPU'}, {slots} of {plan['context']} tokens, {plan['kv_type']} KV",

@@ -57,8 +57,7 @@ class QuestionFile:
         raise RagevalError(
             f"{self.path} lacks a column of {wanted}. It has {found}. "
             f"Add it, or name its column in [tool.rageval.{self.suite}.columns]."
-            + " As it is, the file serves the pipeline suite."
-            * serves
+            + (" As it is, the file serves the pipeline suite." if serves else "")
         )
 
 

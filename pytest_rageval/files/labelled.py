@@ -24,7 +24,8 @@ def beir_folder(path: Path) -> Path | None:
 def labelled_queries(folder: Path, split: str, notes: list[str]) -> Iterator[tuple[Row, list[str]]]:
     """The queries of a split, each with the ids of its relevant documents."""
     queries = {_id(row): row for row in iter_rows(_part(folder, "queries"), _TEXT_COLUMNS)}
-    labels = _part(folder / "qrels", split, *("dev",) * (split == "test"))
+    splits = ["test", "dev"] if split == "test" else [split]
+    labels = _part(folder / "qrels", *splits)
     if labels.stem != split:
         notes.append(f"There is no {split} split, so the labels are those of {labels.name}.")
     relevant: defaultdict[str, list[str]] = defaultdict(list)

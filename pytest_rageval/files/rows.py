@@ -72,12 +72,12 @@ class Row:
         """Like `get`, but a list or object saved as JSON or Python text is parsed."""
         return self.read(names, as_nested)
 
-    def items(self, *names: str, pipes: bool = False) -> list[Any]:
-        """A list in any spelling. With `pipes`, "a|b" is two items."""
-        return self.read(names, lambda value: as_list(value, pipes))
+    def items(self, *names: str) -> list[Any]:
+        """A list in any spelling."""
+        return self.read(names, as_list)
 
     def texts(self, *names: str, pipes: bool = False) -> tuple[str, ...]:
-        """Like `items`, each as stripped text."""
+        """Like `items`, each as stripped text. With `pipes`, "a|b" is two items."""
         return self.read(names, lambda value: tuple(map(as_text, as_list(value, pipes))))
 
     def records(self, name: str, fields: tuple[str, ...] = ()) -> list["Row"]:

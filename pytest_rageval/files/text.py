@@ -45,6 +45,14 @@ def read_text(path: Path, notes: list[str] | None = None, encoding: str | None =
     return text.lstrip("\ufeff").replace("\n\ufeff", "\n").removesuffix("\x1a")
 
 
+def write_text(path: Path, text: str) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(text.encode(errors="backslashreplace"))
+    except OSError as error:
+        raise RagevalError(f"Cannot write {path} ({error.strerror}). Name another file.") from None
+
+
 def _guessed_encoding(data: bytes) -> str:
     import chardet
 

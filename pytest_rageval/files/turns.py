@@ -53,7 +53,8 @@ def _said(part: Any) -> Iterator[tuple[str, Any]]:
         yield from [(part[0], part[1])] if named else zip(("user", "assistant"), part, strict=True)
     elif not isinstance(part, dict):
         opening, *labelled = _LABEL.split(as_text(part))
-        yield from [("", opening)] * bool(opening.strip())
+        if opening.strip():
+            yield "", opening
         yield from zip(labelled[::2], labelled[1::2], strict=True)
     elif speaker := (turn := Row.of("", message_of(part).items())).text(*_WHO):
         if not any(name in turn for name in ("content", "text", "value")):

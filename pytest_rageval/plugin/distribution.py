@@ -26,7 +26,6 @@ _LOCAL_KEYS = frozenset(
         "chat_template",
         "data",
         "entailment",
-        "entailment",
         "judge",
         "model",
         "out",

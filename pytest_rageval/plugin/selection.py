@@ -226,7 +226,7 @@ class Selection:
             ],
             suites=[
                 replace(
-                    suite_info(sample, selected, [_PIPELINE_NOTE] * (sample.suite in piped)),
+                    suite_info(sample, selected, [_PIPELINE_NOTE] if sample.suite in piped else []),
                     own_suite=":" in spec,
                 )
                 for spec, sample in self._samples.items()

@@ -24,23 +24,13 @@ class Transcript:
 def dialogue_of(entry: Entry, tokenizer: Tokenizer) -> Dialogue:
     """Its result is the case's answer key."""
 
-    def key() -> Any:
-        return entry.suite.answer_key(entry.case) if entry.suite.AnswerKey else entry.case.item
-
     def asking() -> Asking[Any]:
         requests = entry.suite.requests(entry.case, tokenizer)
-        if not isinstance(requests, Generator):
+        if isinstance(requests, Generator):
+            yield from requests
+        else:
             yield tuple(requests)
-            return key()
-        replies = None
-        while True:
-            # A generator that does `yield from` a list cannot be sent anything.
-            delegate = getattr(requests, "gi_yieldfrom", None) or requests
-            try:
-                asked = requests.send(replies if hasattr(delegate, "send") else None)
-            except StopIteration:
-                return key()
-            replies = yield asked
+        return entry.suite.answer_key(entry.case)
 
     return Dialogue(asking())
 

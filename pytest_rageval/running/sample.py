@@ -155,7 +155,7 @@ def _dropped(data: Dataset) -> list[str]:
         return []
     first = {reason: _FOLDERS.sub("", wheres[0]) for reason, wheres in places.items()}
     reasons = "; ".join(
-        f"{len(wheres):,} {reason} ({'first: ' * (len(wheres) > 1)}{first[reason]})"
+        f"{len(wheres):,} {reason} ({'first: ' if len(wheres) > 1 else ''}{first[reason]})"
         for reason, wheres in places.items()
     )
     if len(reasons) > MOST_CHARACTERS:

@@ -229,12 +229,11 @@ def _section(
     ):
         warnings.append(f"{counted(count, 'case')} of {name} could not be scored. {reason}")
     if (garbled := sum(statuses[status] for status in GARBLED)) > len(records) / 5:
-        remedy = " Raise extra_reply_tokens, or the limit in your own call of the model."
-        remedy *= statuses["truncated"] > garbled / 2
-        warnings.append(
-            f"No answer could be read from {garbled} of {len(records)} {name} cases; "
-            f"they count as misses.{remedy}"
-        )
+        text = f"No answer could be read from {garbled} of {len(records)} {name} cases; "
+        text += "they count as misses."
+        if statuses["truncated"] > garbled / 2:
+            text += " Raise extra_reply_tokens, or the limit in your own call of the model."
+        warnings.append(text)
     asked = {record.unit for record in records if record.asked_model}
     free = {record.unit for record in records} - asked
     units = counted(len(asked or free), "unit")

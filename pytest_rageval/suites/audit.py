@@ -77,10 +77,6 @@ class Glimpse:
         """Whether a point, from 0 to 1, is visible."""
         return any(low <= position < high or position == high == 1 for low, high in self.windows)
 
-    def overlaps(self, start: float, end: float) -> bool:
-        """Whether any of a stretch is visible."""
-        return any(start < high and low < end for low, high in self.windows)
-
     def visible(self, events: Sequence[Event]) -> list[Event]:
         """Those that it sees among events in order of position."""
 

@@ -125,8 +125,8 @@ class Suite(Evaluation, ABC):
     items_version: int = 1
     """Raised whenever unchanged data may give other items, which older baselines then leave out."""
     AnswerKey: ClassVar[Any] = None
-    """The type of `answer_key`: JSON values, tuples and dataclasses. Only with it is `answer_key`
-    used and stored, so that a run can be scored again."""
+    """The type of `answer_key`: JSON values, tuples and dataclasses. With it, records keep their
+    keys, and a run can be scored again."""
     needs_pipeline: ClassVar[bool] = False
     """Its questions come without passages, so only a user's pipeline can answer them."""
 

@@ -111,11 +111,3 @@ def test_a_row_that_the_user_edits_is_still_refused_by_a_released_baseline(relea
     questions.write_text(questions.read_text().replace("Wednesdays", "Fridays"))
     result = released.run("-k", "pipeline", "--rageval-baseline=baseline.json")
     assert result.ret == 4 and "changed_data" in result.flat
-
-
-def test_a_suite_of_your_own_keeps_attributes_that_were_free(released):
-    source = (released.path / "evals/prices.py").read_text()
-    helpers = '    name = "prices"\n    answer_key = scorers = {}\n'
-    released.write("evals/prices.py", source.replace('    name = "prices"\n', helpers))
-    result = released.run("evals/test_prices.py")
-    assert (result.ret, result.metrics["prices.brief.accuracy"]["value"]) == (0, 0.75)

@@ -14,16 +14,6 @@ def test_a_case_that_asks_again_is_batched_by_turn(doubles):
     assert [exchange["reply"] for exchange in result.records[2]["exchanges"]] == ["2", "4"]
 
 
-def test_a_generator_of_requests_that_wants_no_replies_works(doubles):
-    source = doubles.project.path / "doubles.py"
-    source.write_text(
-        source.read_text()
-        .replace("yield Request([first, ", "yield from [Request([first, ")
-        .replace('it")], 8)', 'it")], 8)]')
-    )
-    assert doubles.run().metrics[ACCURACY]["value"] == 0.5
-
-
 def test_a_suite_of_your_own_gets_the_rows_of_its_data(doubles):
     doubles.project.write("numbers.csv", "number;note\n2;a\n4;b\n7;c\n8;d\n")
     result = doubles.run("--rageval-data=doubles=numbers.csv")

@@ -9,6 +9,7 @@ from typing import Any
 from pytest_rageval.core.errors import RagevalError
 from pytest_rageval.core.paths import cache_folder
 from pytest_rageval.core.settings import Settings
+from pytest_rageval.core.text import counted
 from pytest_rageval.models.cache import cache_key
 from pytest_rageval.models.files import DamagedFileError, read_sealed, write_sealed
 from pytest_rageval.models.header import Header
@@ -39,7 +40,7 @@ _PROBED_ROWS = 9
 
 
 def _in_words(layout: Layout) -> str:
-    experts = f" (the experts of {layout.host_experts} on the CPU)" * bool(layout.host_experts)
+    experts = f" (the experts of {layout.host_experts} on the CPU)" if layout.host_experts else ""
     return f"{layout.gpu_layers} GPU layers{experts} and {layout.slots} slot(s)"
 
 
@@ -135,7 +136,7 @@ class Engine:
 
     def placement(self) -> str:
         slots = self.facts()["slots"]
-        pace = "exact" if self._settings.exact else f"{slots} slot{'s' * (slots != 1)}"
+        pace = "exact" if self._settings.exact else counted(slots, "slot")
         if self._host_experts:
             pace = f"experts of {self._host_experts} on CPU, {pace}"
         if self._gpu_layers:

@@ -137,7 +137,8 @@ class ChatTemplate:
 
     @property
     def notes(self) -> list[str]:
-        return [NO_SYSTEM_NOTE] * (not self._has_system_role) + [JOINED_NOTE] * self._joined
+        notes = [] if self._has_system_role else [NO_SYSTEM_NOTE]
+        return [*notes, JOINED_NOTE] if self._joined else notes
 
     def render(self, messages: Sequence[Message]) -> str:
         if not self._has_system_role:

@@ -43,7 +43,6 @@ class Trial:
 class Conflict(Suite):
     name = "conflict"
     scoring_version = 3
-    default_limit = 30
     default_prompts = DEFAULT_PROMPTS
     AnswerKey = Trial
 

@@ -2,12 +2,10 @@
 
 import re
 import textwrap
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from pytest_rageval.core.seeding import seeded_random
-from pytest_rageval.suites.audit import leaders
 from pytest_rageval.suites.coverage.document import Document, part_of
 
 _PROSE = (
@@ -93,8 +91,3 @@ def labelled(lines: Iterable[Fragment], cast: Sequence[str]) -> set[tuple[str, i
         if (found := label.match(line.text))
         for speaker in named(found[0], cast)
     }
-
-
-def broadest(present: Iterable[tuple[str, int]]) -> set[str]:
-    """Who is found in the most parts, given (name, part) pairs."""
-    return leaders(Counter(name for name, _ in set(present)))

@@ -1,7 +1,7 @@
 """The four tasks, answered perfectly from whatever is visible."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence, Set
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from functools import cached_property
 from statistics import fmean, median
 
@@ -36,8 +36,12 @@ def widest_span(events: Sequence[Event]) -> set[str]:
 
 
 def breadth(events: Sequence[Event]) -> set[str]:
-    present = {(event.value, part_of(event.position)) for event in events}
-    return leaders(Counter(name for name, _ in present))
+    return broadest((event.value, part_of(event.position)) for event in events)
+
+
+def broadest(present: Iterable[tuple[str, int]]) -> set[str]:
+    """Who is found in the most parts, given (name, part) pairs."""
+    return leaders(Counter(name for name, _ in set(present)))
 
 
 _WHO: Mapping[str, Callable[[Sequence[Event]], set[str]]] = {

@@ -64,7 +64,7 @@ def score_sweep(truth: Truth, replies: Sequence[Reply]) -> Outcome:
         "garbled_fragments": len(garbled) / len(replies),
     }
     unread = garbled[0] if garbled and not found else None
-    return score_names(truth, arms.broadest(found), unread, values)
+    return score_names(truth, oracles.broadest(found), unread, values)
 
 
 def score_names(
@@ -74,7 +74,7 @@ def score_names(
     values: Mapping[str, float] | None = None,
 ) -> Outcome:
     """Tied names earn the expected score of a pick among them; no name earns nothing."""
-    right = arms.broadest(truth.present)
+    right = oracles.broadest(truth.present)
     score = credit(names, right, chance=0.0)
     return Outcome(
         None if garbled else {0.0: "wrong", 1.0: "right"}.get(score, "tied"),

@@ -171,7 +171,7 @@ class Coverage(Suite):
             return score_oracles(*case.item)
         if case.tags["arm"] == "regex":
             document = case.item.document
-            found = arms.broadest(arms.labelled(self._shown(case.item)[0], document.cast))
+            found = oracles.broadest(arms.labelled(self._shown(case.item)[0], document.cast))
             return score_names(truth_of(document), found or set(document.cast))
         if case.tags["arm"] == "sweep":
             return score_sweep(case.item, replies)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import groupby
 from pathlib import Path
 
 from pytest_rageval.core.exchange import Asking, Message, Query, Reply, Request, Tokenizer
@@ -11,6 +10,7 @@ from pytest_rageval.core.metrics import AnyMetric, Figure
 from pytest_rageval.core.records import Record, Tag
 from pytest_rageval.core.seeding import digest, seeded_order
 from pytest_rageval.core.settings import Settings
+from pytest_rageval.models.turns import alternating
 from pytest_rageval.scoring.matching import words
 from pytest_rageval.scoring.question import Answer, Question
 from pytest_rageval.scoring.scorer import Scorer
@@ -112,7 +112,9 @@ class Grounding(ScoredSuite):
             # From words, not this model's tokens, so that every model has the same allowance.
             tokens = self.reply_tokens(ANSWER_TOKENS + min(2 * len(words(item.references[0])), 512))
             query = Query(item.text, context.passages, item.history)
-            return [Request(_chat(*item.history, Message("user", text)), tokens, query=query)]
+            # Many chat templates demand that speakers take turns.
+            chat = alternating([*item.history, Message("user", text)])
+            return [Request(tuple(chat), tokens, query=query)]
         thinks = self.settings.enable_thinking or self.settings.extra_reply_tokens > 0
         constrained = not thinks if self.options.grammar == "auto" else self.options.grammar
         verdicts = PLAIN_VERDICTS if prompt in self._openings else VERDICTS
@@ -146,9 +148,3 @@ class Grounding(ScoredSuite):
     @classmethod
     def findings(cls, records: Sequence[Record], figures: Mapping[str, Figure]) -> Findings:
         return findings(records, figures)
-
-
-def _chat(*turns: Message) -> tuple[Message, ...]:
-    """With a speaker's turns in a row joined, since many chat templates demand alternation."""
-    runs = groupby(turns, lambda turn: turn.role)
-    return tuple(Message(role, "\n\n".join(turn.content for turn in run)) for role, run in runs)

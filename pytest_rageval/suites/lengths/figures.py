@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from pytest_rageval.core.findings import Curve, Grid
 from pytest_rageval.core.metrics import AnyMetric, Difference, Figure, Metric
+from pytest_rageval.core.quantities import parse_length
 from pytest_rageval.core.records import Record, Tag
 from pytest_rageval.suites.lengths.fitting import length_label
 
@@ -79,8 +80,9 @@ class Series:
         """The cumulative score and the paired change, where there are several lengths."""
         if len(self.lengths) < 2:
             return []
-        columns = ["lengths up to it", f"change from {length_label(self.lengths[0])}"]
-        columns = columns[: 1 + self.paired]
+        columns = ["lengths up to it"]
+        if self.paired:
+            columns.append(f"change from {length_label(self.lengths[0])}")
         rows = {}
         for length in self.lengths[1:]:
             # With nothing measured at a length, the shorter ones' score must not stand beside it.
@@ -92,13 +94,8 @@ class Series:
 
 def declared_lengths(stem: str, measure: str, figures: Mapping[str, Figure]) -> list[int]:
     """The lengths of a series as the run declared them, whichever were selected."""
-    lengths = []
-    for name in figures:
-        label = name.removeprefix(f"{stem}.").removesuffix(f".{measure}")
-        digits = label.rstrip("kM")
-        if digits.isdecimal():
-            lengths.append(int(digits) * {"": 1, "k": 2**10, "M": 2**20}[label[len(digits) :]])
-    return sorted(lengths)
+    labels = (name.removeprefix(f"{stem}.").removesuffix(f".{measure}") for name in figures)
+    return sorted(parse_length(label) for label in labels if label.rstrip("kM").isdecimal())
 
 
 def curves(title: str, lines: Mapping[str, Series]) -> list[Curve]:

@@ -12,14 +12,12 @@ from pytest_rageval.core.records import Tag
 from pytest_rageval.core.seeding import digest
 from pytest_rageval.core.settings import Settings
 from pytest_rageval.suites.base import Case, Dataset, Suite, Unit
-from pytest_rageval.suites.lengths.fitting import fit_blocks, length_label
+from pytest_rageval.suites.lengths.fitting import fit_blocks
 
 S = TypeVar("S")
 
 ALL_UNITS = 120
 """What a limit of `all` means, since a generator never runs out."""
-LONGEST = 8 * 2**20
-"""Ids give a length seven digits."""
 
 
 @dataclass(frozen=True)
@@ -67,11 +65,6 @@ class GeneratedSuite(Suite, Generic[S]):
             raise RagevalError(
                 f"The setting {self.name}.keep is {self.options.keep}: "
                 "give a share above 0 and at most 1, such as 0.85."
-            )
-        if self.lengths[-1] > LONGEST:
-            raise RagevalError(
-                f"A length of {self.lengths[-1]} tokens is more than {self.name} can build. "
-                f"Give --rageval-lengths of at most {length_label(LONGEST)}."
             )
         self._fits: dict[tuple[str, int], Fit] = {}
         self._latest: dict[tuple[str, int], tuple[Message, ...]] = {}

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from pytest_rageval.core.errors import RagevalError
+from pytest_rageval.files.text import write_text
 from pytest_rageval.suites.base import Dataset
 from pytest_rageval.suites.conflict.data.foils import other_names
 from pytest_rageval.suites.conflict.data.passages import PADDING
@@ -47,11 +48,7 @@ def write(dataset: Dataset, path: Path) -> None:
         raise RagevalError(f"Cannot write {path}: name a .jsonl, .json, .csv or .tsv file.")
     else:
         text = "".join(json.dumps(_filled(row), ensure_ascii=False) + "\n" for row in rows)
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(text.encode(errors="backslashreplace"))
-    except OSError as error:
-        raise RagevalError(f"Cannot write {path} ({error.strerror}). Name another file.") from None
+    write_text(path, text)
 
 
 def _row(item: ConflictItem) -> dict[str, Any]:

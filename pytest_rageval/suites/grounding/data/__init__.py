@@ -9,6 +9,7 @@ from pathlib import Path
 from pytest_rageval.core.coerce import build_options
 from pytest_rageval.core.errors import RagevalError
 from pytest_rageval.core.settings import Settings
+from pytest_rageval.files.text import write_text
 from pytest_rageval.suites.base import Dataset
 from pytest_rageval.suites.grounding.data import own, scifact
 from pytest_rageval.suites.grounding.data.checks import CHECKED
@@ -18,15 +19,10 @@ from pytest_rageval.suites.grounding.items import ALL_CONDITIONS, GroundingItem,
 from pytest_rageval.suites.grounding.options import GroundingOptions
 from pytest_rageval.suites.question_file import among, data_path, describe_questions
 
-__all__ = ["describe", "load", "write"]
-
-
-def _options(settings: Settings) -> GroundingOptions:
-    return build_options(GroundingOptions, settings.suite_options.get("grounding", {}), "grounding")
-
 
 def load(source: str | None, settings: Settings) -> Dataset:
-    options = _options(settings)
+    table = settings.suite_options.get("grounding", {})
+    options = build_options(GroundingOptions, table, "grounding")
     if source is None:
         return load_graded(options.passages, settings.seed, claims_only=options.starter == "claims")
     path = data_path(source, settings)
@@ -77,7 +73,4 @@ def write(dataset: Dataset, path: Path) -> None:
             "unsettled": item.unsettled,
         }
         lines.append(json.dumps({"id": item.id, **asked, **passages}, ensure_ascii=False) + "\n")
-    try:
-        path.write_text("".join(lines), encoding="utf-8")
-    except OSError as error:
-        raise RagevalError(f"Cannot write {path}: {error.strerror}. Name another file.") from None
+    write_text(path, "".join(lines))
