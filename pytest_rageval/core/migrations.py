@@ -25,7 +25,7 @@ def current_key(suite: str, key: Any) -> Any:
 
 
 def with_named_values(record: Record) -> Record:
-    """Without a judge, accuracy, token F1 and the hit rate were all read from `score`."""
+    """Without a judge, accuracy, token F1, declining and the hit rate were read from `score`."""
     tags, values = record.tags, dict(record.values)
     if record.score is None or not (record.suite == "pipeline" or tags.get("condition") == "gold"):
         return record
@@ -37,5 +37,7 @@ def with_named_values(record: Record) -> Record:
         name = "correct"
     if tags.get("task") != "no_reference":
         values.setdefault(name, record.score)
+    if tags.get("task") == "unanswerable":
+        values.setdefault("abstained", values["correct"])
     values |= {f"{name}_{part}": values[part] for part in _SLICES if part in values}
     return replace(record, values=values)

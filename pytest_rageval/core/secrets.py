@@ -26,7 +26,7 @@ _VARIABLE = re.compile(r"[A-Z]{1,15}\d?(_[A-Z0-9]{1,15})*")
 # After a colon, a careless password may hold any character, so the last @ ends it.
 _LOGIN = re.compile(r"(?<=://)(?:[^\s/:]{,500}:\S{,2000}|[^\s/]{1,2000})(?=@)")
 # With no need of a scheme, as some clients quote only the path.
-_QUERY_VALUE = re.compile(r"""([?&#][\w.%\[\]-]+=)[^&\s]*[^&\s"')>\].,:;]""")
+_QUERY_VALUE = re.compile(r"""([?&#;][\w.%\[\]-]+=)[^&\s]*[^&\s"')>\].,:;]""")
 
 _given: set[str] = set()
 """Patterns of the secrets that the settings hold or name."""

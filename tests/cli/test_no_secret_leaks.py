@@ -135,6 +135,7 @@ def test_a_key_in_place_of_its_variable_is_hidden(project, key, given):
         ("https://token@git.test/a.git failed", "https://***@git.test/a.git failed"),
         ("for url 'https://a.test/q?k=1.2&sig=x%3D'.", "for url 'https://a.test/q?k=***&sig=***'."),
         ("with url: /search?key=abc (Caused by", "with url: /search?key=*** (Caused by"),
+        ("<a href=/q?a=1&amp;key=abc>", "<a href=/q?a=***&amp;key=***>"),
         ("https://a.test/cb#access_token=abc", "https://a.test/cb#access_token=***"),
         ("https://a.test/@ann, or write to b@c.test. Why? x=1", None),
     ],

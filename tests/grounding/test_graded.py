@@ -157,7 +157,8 @@ def test_worked_examples_come_as_turns_and_give_way_to_a_prompt_of_the_user():
     rules, *examples, asked = chat(worked)
     assert rules.role == "system" and "[3]" in asked.content
     assert {read_verdict(turn.content) for turn in examples[1::2]} == set(VERDICTS)
-    assert len(chat(graded(worked_examples=False))) == 1 and worked.prompts != graded().prompts
+    bare = graded(worked_examples=False)
+    assert len(chat(bare)) == 1 and bare.prompts != worked.prompts == graded().prompts
     [own] = chat(graded(prompts={"cautious": "Mine {passages} {claim}"}, worked_examples=True))
     assert own.content.startswith("Mine [1]")
 

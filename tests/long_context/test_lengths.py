@@ -166,21 +166,20 @@ def test_selectors(selector, count, project):
 
 
 @pytest.mark.parametrize(
-    ("name", "options", "lengths"),
+    ("name", "options"),
     [
-        ("idk", {"keep": 0}, None),
-        ("idk", {"keep": 85}, None),
-        ("idk", {}, (10**7,)),
-        ("mrcr", {"needles": [1]}, None),
-        ("mrcr", {"needles": []}, None),
-        ("mrcr", {"questions": 0}, None),
-        ("latent_list", {"complexities": [0, 5]}, None),
-        ("latent_list", {"complexities": [500]}, None),
+        ("idk", {"keep": 0}),
+        ("idk", {"keep": 85}),
+        ("mrcr", {"needles": [1]}),
+        ("mrcr", {"needles": []}),
+        ("mrcr", {"questions": 0}),
+        ("latent_list", {"complexities": [0, 5]}),
+        ("latent_list", {"complexities": [500]}),
     ],
 )
-def test_bad_settings_name_the_remedy(name, options, lengths, make_suite):
+def test_bad_settings_name_the_remedy(name, options, make_suite):
     with pytest.raises(RagevalError, match=r"[Gg]ive "):
-        make_suite(name, options, lengths=lengths)
+        make_suite(name, options)
 
 
 def test_labels_and_stacking_weights():

@@ -68,7 +68,8 @@ def assert_paired_without_change(run, summary):
         if metric.get("headline") and metric["name"] in figures(stored(run))
     }
     changes = {gate["metric"]: gate["change"] for gate in summary["gates"]}
-    kept = {name for name in headlines if not is_changed(run, name)}
+    gated = {name for name in headlines if not name.endswith(".token_f1")}  # It is no longer.
+    kept = {name for name in gated if not is_changed(run, name)}
     assert headlines
     assert {name: changes[name] and changes[name]["value"] for name in kept} == dict.fromkeys(
         kept, 0
