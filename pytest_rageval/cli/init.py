@@ -9,16 +9,14 @@ from pytest_rageval.core.project import is_toml, read_toml
 from pytest_rageval.core.settings import Settings
 from pytest_rageval.core.text import printable
 
-_IN_CI = "In CI, add `--rageval-set require_gates=true`, so that a gate that did not run fails."
-_SETTINGS = f"""\
+_SETTINGS = """\
 [tool.rageval]
 # With no model named, a small starter model is downloaded, to try the tool.
 # model = "models/your-model-Q4_K_M.gguf"  # or hf:OWNER/REPO:QUANT, ollama:NAME, http://HOST/v1
 # limit = 200  # units per suite; a small run cannot see a small regression
-# data = {{ grounding = "evals/questions.csv" }}
+# data = { grounding = "evals/questions.csv" }
 # gate = ["grounding.distractor.abstention>=0.8"]
 # baseline = "evals/baseline.json"  # written by `rageval baseline`
-# {_IN_CI}
 """
 
 
@@ -52,7 +50,6 @@ def run(args: argparse.Namespace, settings: Settings) -> int:
     place = "" if args.folder.resolve() == Path.cwd().resolve() else f", in {args.folder}"
     print("\n" + printable(f'Next{place}: pytest evals/ -k "gold or distractor"'))
     print("To keep evals out of a plain `pytest`, set testpaths in pytest's configuration.")
-    print(_IN_CI)
     return 0
 
 

@@ -31,6 +31,8 @@ class Cell:
     """Ids of the selected cases, in the order of their units: each must leave a record."""
     deselected: int = 0
     """Cases left out by `-k`, node ids or skips. Other shards' cases are not counted."""
+    skipped: int = 0
+    """Those of them that the command line did not leave out."""
 
 
 @dataclass(frozen=True)
@@ -63,8 +65,10 @@ class SuiteInfo:
     """How many items its data has."""
     limited: bool = True
     """A higher limit would give more units."""
-    spare: Sequence[str] = ()
-    """Ids of the data's items that the limit left out."""
+    population: int = 0
+    """How many units its data has, where that is known."""
+    pooled: bool = False
+    """A unit's cases repeat one another, so runs are paired on each unit's mean."""
     rows: Mapping[str, str] = field(default_factory=dict)
     """Id to `Unit.row`, where units have one."""
 
@@ -83,12 +87,16 @@ class Tests:
     incomplete: Mapping[str, int] = field(default_factory=dict)
     """How many of each function's tests were deselected, skipped, failed or not reached. A file
     that skipped itself is listed by its name."""
+    skipped: Sequence[str] = ()
+    """Those with a test that was skipped, xfailed, or dropped but not by the command line."""
     failed: Sequence[str] = ()
     ran: Sequence[str] = ()
     plain: Sequence[str] = ()
     """The functions that have no suite, and the files that skipped themselves."""
     uncollected: Sequence[str] = ()
     """Where collection failed."""
+    every_file: bool = False
+    """The command line left out no file that may hold evals."""
 
     def left_out(self, function: str) -> bool:
         return function in self.incomplete or function.partition("::")[0] in self.incomplete

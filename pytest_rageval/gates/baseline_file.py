@@ -11,7 +11,9 @@ from pytest_rageval.core.metrics import Metric
 from pytest_rageval.core.migrations import current_tags, with_named_values
 from pytest_rageval.core.records import Record
 from pytest_rageval.core.seeding import digest
-from pytest_rageval.gates.baseline import Baseline, SuiteBaseline
+from pytest_rageval.core.settings import Settings
+from pytest_rageval.gates.baseline import Baseline, SuiteBaseline, baseline_of
+from pytest_rageval.runs.folder import open_run
 from pytest_rageval.runs.origin import Origin
 from pytest_rageval.runs.serial import record_from_json
 
@@ -39,6 +41,23 @@ def open_baseline(path: Path) -> Baseline:
         return Baseline(path, {name: _suite(name, suite) for name, suite in suites.items()})
     except (AttributeError, KeyError, TypeError, ValueError, RecursionError) as error:
         raise RagevalError(f"The baseline {path} is damaged: {_why(error)}. {_REMEDY}") from None
+
+
+def baseline_units(settings: Settings) -> dict[str, dict[str, str]]:
+    """By suite, the id and content of each unit that a run must include."""
+    if (path := settings.baseline) is None:
+        return {}
+    try:
+        suites = (
+            baseline_of(open_run(path), path) if path.is_dir() else open_baseline(path)
+        ).suites
+    except RagevalError:
+        return {}  # Preparing the gates reports it.
+    return {
+        name: dict(suite.info.units)
+        for name, suite in suites.items()
+        if suite.origin.settings["seed"] == settings.seed
+    }
 
 
 def baseline_text(suites: Mapping[str, SuiteBaseline]) -> str:

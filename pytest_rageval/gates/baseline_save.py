@@ -11,6 +11,7 @@ from pytest_rageval.core.text import counted
 from pytest_rageval.gates.baseline import SuiteBaseline, baseline_of
 from pytest_rageval.gates.baseline_file import baseline_text, open_baseline
 from pytest_rageval.gates.drift import own_values, with_best
+from pytest_rageval.gates.items import matched
 from pytest_rageval.gates.pairing import Goal, goal_of
 from pytest_rageval.gates.prepare import baseline_flaw
 from pytest_rageval.gates.shares import Shares, more_units, share_out
@@ -49,10 +50,10 @@ def save_baseline(folder: Path, file: Path, settings: Settings, *, replace: bool
     new = dict(baseline_of(open_run(folder), folder).suites)
     old = open_baseline(file).suites if file.exists() and not replace else {}
     for name in new.keys() & old.keys():
-        if lost := _lost(old[name], new[name]):
+        if lost := _lost(matched(old[name], new[name].info), new[name]):
             raise RagevalError(
                 f"{folder} left out {counted(lost, 'case')} of {name} that {file} has. "
-                "Use a run of the whole suite, or drop them with --replace."
+                "Use a run that has them, or drop them with --replace."
             )
     gated = {name: list(_gated(name, suite, settings)) for name, suite in new.items()}
     drift = []
@@ -72,19 +73,32 @@ def save_baseline(folder: Path, file: Path, settings: Settings, *, replace: bool
     others = [name for name in picked if name.partition(".")[0] in kept]
     shares = dataclasses.replace(shares, sharing=[*shares.sharing, *others])
     powers = tuple(_power(goal, values, new[goal.suite], shares, settings) for goal, values in own)
+    able = {power.metric for power in powers if not power.flaw}.intersection(shares.sharing)
+    if not others and able <= shares.too_small.keys():
+        raise RagevalError(
+            f"{folder} cannot be a baseline: no gate could ever fail against it. "
+            + " ".join(_ungated(powers, shares, new))
+        )
 
     text = baseline_text(suites)
     changed = not (file.is_file() and file.read_bytes() == text.encode())
     if changed:
         _write(file, text)
-    warned = (*drift, *_warnings(powers, shares, new, settings.tolerance))
+    warned = (
+        *drift,
+        *_ungated(powers, shares, new),
+        *_blind(powers, shares, new, settings.tolerance),
+    )
     return Saved(tuple(new), tuple(kept), changed, powers, warned)
 
 
 def _lost(old: SuiteBaseline, new: SuiteBaseline) -> int:
-    """Cases that an update would drop only because they were deselected."""
-    deselected = any(cell.deselected for cell in new.info.cells)
-    return len(old.records.keys() - new.records.keys()) if deselected else 0
+    """Cases that an update would drop, where the run is narrower and not just on other items."""
+    lost = [record for case, record in old.records.items() if case not in new.records]
+    if len(new.info.units) < len(old.info.units) or any(c.deselected for c in new.info.cells):
+        return len(lost)
+    # As with fewer lengths. A pooled unit may just have been asked less often.
+    return 0 if new.info.pooled else sum(record.unit in new.info.units for record in lost)
 
 
 def _write(file: Path, text: str) -> None:
@@ -111,28 +125,42 @@ def _power(
 ) -> GatePower:
     flaw = baseline_flaw(goal, suite)
     if flaw or not len(values):
-        return GatePower(goal.name, None, len(values), None, flaw or "no data")
+        return GatePower(goal.name, None, len(values), None, flaw)
     alpha = shares.alpha(goal)
     detectable = detectable_from(values, goal.worst, alpha=alpha, tolerance=settings.tolerance)
     return GatePower(goal.name, goal.direction * values.value() + 0.0, len(values), detectable)
 
 
-def _warnings(
+def _ungated(
+    powers: tuple[GatePower, ...], shares: Shares, suites: Mapping[str, SuiteBaseline]
+) -> Iterator[str]:
+    for power in powers:
+        if power.flaw:
+            yield f"The gate on {power.metric} cannot pass against this baseline: {power.flaw}."
+        elif not power.n:
+            yield f"{power.metric} is not gated: it has no data."
+        elif power.metric in shares.at_the_worst:
+            yield f"{power.metric} is not gated: it cannot get much worse."
+        elif needed := shares.too_small.get(power.metric):
+            remedy = more_units([suites[power.metric.partition(".")[0]].info])
+            yield (
+                f"{power.metric} is not gated: with {counted(power.n, 'unit')} it is too small "
+                f"ever to fail. It takes about {needed:,}: {remedy}."
+            )
+
+
+def _blind(
     powers: tuple[GatePower, ...],
     shares: Shares,
     suites: Mapping[str, SuiteBaseline],
     tolerance: float,
 ) -> Iterator[str]:
-    blind = []
-    for power in powers:
-        if power.flaw:
-            yield f"The gate on {power.metric} cannot pass against this baseline: {power.flaw}."
-        elif power.metric in shares.at_the_worst:
-            yield f"The gate on {power.metric} can detect nothing: it cannot get much worse."
-        elif (power.detectable or 1) > BLIND_ABOVE:
-            blind.append(power)
-    if small := [power.metric for power in blind if power.metric in shares.too_small]:
-        yield f"Too small ever to fail, so require_gates will not accept it: {', '.join(small)}."
+    gated = set(shares.sharing) - shares.too_small.keys()
+    blind = [
+        power
+        for power in powers
+        if power.metric in gated and not power.flaw and (power.detectable or 1) > BLIND_ABOVE
+    ]
     if blind:
         needed = gate_units(BLIND_ABOVE, alpha=shares.each, tolerance=tolerance) or 0
         short = [suites[s.metric.partition(".")[0]].info for s in blind if s.n < needed]

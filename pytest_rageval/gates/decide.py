@@ -7,8 +7,10 @@ from pytest_rageval.core.records import UNMEASURED, Record
 from pytest_rageval.core.text import counted, number, some_of
 from pytest_rageval.gates.baseline import SuiteBaseline
 from pytest_rageval.gates.differences import what_changed
+from pytest_rageval.gates.drift import own_values
 from pytest_rageval.gates.early_stop import EarlyStop
 from pytest_rageval.gates.items import CONSENT
+from pytest_rageval.gates.losses import lost_tests, lost_units
 from pytest_rageval.gates.pairing import Goal, Pairs, goal_of, pair, partner
 from pytest_rageval.gates.prepare import (
     NONE_SELECTED,
@@ -20,6 +22,7 @@ from pytest_rageval.gates.prepare import (
     newer_metrics,
     prepare_gates,
     regressions,
+    with_matched_items,
 )
 from pytest_rageval.gates.regression import (
     ALPHA,
@@ -29,7 +32,7 @@ from pytest_rageval.gates.regression import (
     level,
     rough_evidence,
 )
-from pytest_rageval.gates.rule import Evidence, conclusion
+from pytest_rageval.gates.rule import Evidence, conclusion, not_gated
 from pytest_rageval.gates.scored_alike import other_rules
 from pytest_rageval.gates.shares import Shares, more_units, share_out
 from pytest_rageval.gates.threshold import Threshold, partial_evidence, threshold_evidence
@@ -43,7 +46,7 @@ __all__ = ["Gates", "decide_gates", "prepare_gates"]
 
 _LEFT_TO_MERGE = Evidence(
     "not_run",
-    "A shard leaves its gates to `rageval merge`, which is also the place to require them.",
+    "A shard leaves its gates to `rageval merge`.",
     deferred=True,
 )
 
@@ -51,7 +54,8 @@ _LEFT_TO_MERGE = Evidence(
 def decide_gates(gates: Gates, run: Run) -> GateReport:
     if not gates.thresholds and gates.baseline is None:
         return GateReport()
-    return _Decider(gates, run).report()
+    # The units of the tests' own metrics are known only now.
+    return _Decider(with_matched_items(gates, run.manifest), run).report()
 
 
 class _Decider:
@@ -91,8 +95,14 @@ class _Decider:
         asked_for = "baseline_metrics" in flagged or (
             "baseline" in flagged and all(each.unmeasured for each in found.values())
         )
+        # Gates that were deselected may be able to fail, unless the comparison was asked for now.
+        selected = [e for e in found.values() if not (e.unmeasured and "baseline" in flagged)]
+        powerless = all(each.ungated and not each.unmeasured for each in selected)
         for name, evidence in found.items():
             end = conclusion(evidence, settings, asked_for=asked_for)
+            if powerless and end.ungated:
+                why = f"No gate can fail against this baseline. {end.reason}"
+                end = Evidence("fail", why, end.change)
             results.append(
                 GateResult(name, end.verdict, "regression", "vs baseline", end.reason, end.change)
             )
@@ -145,6 +155,8 @@ class _Decider:
         if self._sharded:
             return _LEFT_TO_MERGE
         name, manifest = threshold.metric, self._run.manifest
+        if lost := self._lost_tests(name):
+            return lost
         if name not in self._estimator.metrics:
             return absent(name, self._gates, manifest)
         figure = self._estimator.figure(name, threshold.garbled_as)
@@ -170,6 +182,8 @@ class _Decider:
     def _regression(self, gate: Regression) -> Evidence:
         if self._sharded:
             return _LEFT_TO_MERGE
+        if lost := self._lost_tests(gate.metric):
+            return lost
         if gate.obstacle:
             return gate.obstacle
         assert gate.goal and gate.info and gate.baseline
@@ -191,16 +205,24 @@ class _Decider:
         if overflows and not gate.gap:
             return _overflowed(overflows)
         pairs = self._pairs(goal, info, old)
+        if why := lost_units(goal, pairs):
+            return Evidence("fail", why)
         if pairs.only_before or pairs.only_after:
             self._notes.append(_condition_note(gate.metric, pairs))
         if len(pairs.before):
-            gap = gate.gap or self._dropped_out(goal, info, old)
-            return replace(self._tested(goal, info, old), gap=gap or _shrunk(pairs))
-        only_grown = changes and changes.harmless and not changes.doubtful
-        if gate.gap or only_grown or not goal.cases(old.info):
-            why = "No item counts in both this run and the baseline. Save a new baseline."
-            return Evidence("not_run", gate.gap or why)
-        return Evidence("fail", "It has no data: no unit counts in both this run and the baseline.")
+            return replace(self._tested(goal, info, old), gap=gate.gap)
+        if gate.gap:
+            return Evidence("not_run", gate.gap)
+        if not len(own_values(goal, old)):
+            return not_gated("the baseline has no data for it. Save a new one once a run has.")
+        why = "It has no data: no unit counts in both this run and the baseline. Save a new one."
+        return Evidence("fail", why)
+
+    def _lost_tests(self, name: str) -> Evidence | None:
+        metric = self._estimator.metrics.get(name)
+        cells = self._estimator.cells(metric) if metric else []
+        why = lost_tests(name, cells, self._run.manifest, self._gates.baseline)
+        return Evidence("fail", why) if why else None
 
     def _unscored(self, name: str) -> Evidence | None:
         metric = self._estimator.metrics[name]
@@ -208,17 +230,6 @@ class _Decider:
         if reasons := unscored_reasons(metric, filter(None, map(self._records.get, cases))):
             why = f"{counted(len(reasons), 'case')} could not be scored. {reasons[0]}"
             return Evidence("fail", why)
-        return None
-
-    def _dropped_out(self, goal: Goal, info: SuiteInfo, old: SuiteBaseline) -> str | None:
-        """Such as a log's rows that lost their contexts, which may be the very regression."""
-        gone = {*goal.cases(old.info)} - {*goal.cases(info)}
-        ran = (self._records[case] for case in gone & self._records.keys())
-        if same := sorted({record.unit for record in ran if partner(record, old.records)}):
-            return (
-                f"{counted(len(same), 'unit')} that it measured in the baseline ran without what "
-                f"it needs ({some_of(same)}). Restore that, or save a new baseline."
-            )
         return None
 
     def _tested(self, goal: Goal, info: SuiteInfo, old: SuiteBaseline) -> Evidence:
@@ -243,18 +254,16 @@ class _Decider:
             self._warn_of_trade(goal, change, info, old)
         if goal.name in self._shares.at_the_worst:
             why = (
-                f"This gate can detect nothing: the baseline, {number(change.before)}, is "
-                "at or within the tolerance of the worst value."
+                f"it can detect nothing, as the baseline, {number(change.before)}, is at or "
+                "within the tolerance of the worst value."
             )
-            return Evidence("inconclusive", why, replace(change, units_needed=None))
+            return not_gated(why, replace(change, units_needed=None))
         if needed := self._shares.too_small.get(goal.name):
-            count = "" if change.units_needed else f" It takes about {needed:,} units."
             why = (
-                f"{found.reason} This gate is too small ever to fail, whatever the scores.{count} "
-                f"Leave it out of baseline_metrics, or {more_units([info])} and save a new "
-                "baseline."
+                f"with {counted(change.n, 'unit')} it is too small ever to fail. It takes about "
+                f"{needed:,}: {more_units([info])}, and save a new baseline."
             )
-            return replace(found, reason=why, too_small=True)
+            return not_gated(why, replace(change, units_needed=needed))
         return found
 
     def _warn_of_trade(
@@ -275,7 +284,8 @@ class _Decider:
 
     def _pairs(self, goal: Goal, info: SuiteInfo, old: SuiteBaseline) -> Pairs:
         if goal.name not in self._paired:
-            own = (self._records[case] for case in goal.cases(info))
+            # All of the suite's, so that a case that left the metric's cells is seen to be lost.
+            own = (self._records[case] for cell in info.cells for case in cell.cases)
             self._paired[goal.name] = pair(goal, info, own, old.records)
         return self._paired[goal.name]
 
@@ -295,14 +305,6 @@ def _overflowed(cases: int) -> Evidence:
         f"{counted(cases, 'case')} overflowed, so it is not fully measured. "
         "Use shorter prompts, or a model with a longer context.",
     )
-
-
-def _shrunk(pairs: Pairs) -> str | None:
-    """A rate with a condition says little once most of its units have stopped meeting it."""
-    lost, kept = len(pairs.only_before), len(pairs.before)
-    if lost - len(pairs.only_after) > kept:
-        return f"Only {kept:,} of the baseline's {counted(kept + lost, 'unit')} still count in it."
-    return None
 
 
 def _scores_lower(old: Record, new: Record) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from pytest_rageval.core.text import number
 from pytest_rageval.gates.baseline import SuiteBaseline
-from pytest_rageval.gates.items import matched_by_row
+from pytest_rageval.gates.items import matched
 from pytest_rageval.gates.pairing import Goal, pair
 from pytest_rageval.gates.scored_alike import other_rules
 from pytest_rageval.stats.bootstrap import Contrast
@@ -41,7 +41,7 @@ def _below_best(goal: Goal, new: SuiteBaseline, old: SuiteBaseline) -> float:
         return 0.0
     fallen = goal.direction * old.best[goal.name] - before.value() if goal.name in old.best else 0.0
     alike = old.info.judging == new.info.judging and not other_rules(goal, new.info, old.info)
-    pairs = pair(goal, new.info, new.records.values(), matched_by_row(old, new.info).records)
+    pairs = pair(goal, new.info, new.records.values(), matched(old, new.info).records)
     if alike and len(pairs.before):
         fallen += pairs.before.value() - pairs.after.value()
     return fallen

@@ -1,5 +1,6 @@
 """Lines up two runs' records for one metric, case by case."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -23,6 +24,8 @@ class Goal:
     direction: int
     """1 where the metric's own value is better higher, otherwise -1."""
     terms: tuple[tuple[Metric, int], ...]
+    pooled: bool = False
+    """A unit's cases need not be the same ones in both runs."""
 
     @property
     def suite(self) -> str:
@@ -31,6 +34,11 @@ class Goal:
     @property
     def scorers(self) -> set[str]:
         return {name for metric, _ in self.terms for name in metric.scorers}
+
+    @property
+    def is_conditional(self) -> bool:
+        """Whether a case may have no value by design. A scorer's own metric counts them all."""
+        return any(metric.empty_reason or not metric.scorers for metric, _ in self.terms)
 
     @property
     def worst(self) -> float:
@@ -59,13 +67,14 @@ def goal_of(metric: AnyMetric, info: SuiteInfo) -> Goal | None:
     if isinstance(metric, Auroc) or metric.better is None:
         return None
     direction = 1 if metric.better == "higher" else -1
+    pooled = info.pooled and not any(cell.deselected for cell in info.cells)
     if not isinstance(metric, Difference):
-        return Goal(metric.name, direction, ((metric, direction),))
+        return Goal(metric.name, direction, ((metric, direction),), pooled)
     ratios = {other.name: other for other in info.metrics if isinstance(other, Metric)}
     if metric.first not in ratios or metric.second not in ratios:
         return None
     terms = ((ratios[metric.first], direction), (ratios[metric.second], -direction))
-    return Goal(metric.name, direction, terms)
+    return Goal(metric.name, direction, terms, pooled)
 
 
 @dataclass(frozen=True)
@@ -93,42 +102,61 @@ def partner(record: Record, baseline: Mapping[str, Record]) -> Record | None:
 
 
 def pair_unit(
-    goal: Goal, records: Iterable[Record], baseline: Mapping[str, Record]
+    goal: Goal, records: Sequence[Record], earlier: Sequence[Record]
 ) -> tuple[Totals, Totals] | None:
-    """A unit's totals before and after, over the cases that count in both runs."""
-    width = len(goal.terms)
-    before: Totals = ([0.0] * width, [0.0] * width)
-    after: Totals = ([0.0] * width, [0.0] * width)
-    # Sorted, so that rounding does not depend on the order in which the records came.
-    for record in sorted(records, key=lambda record: record.case):
-        if (other := partner(record, baseline)) is None:
-            continue
-        for term, (metric, sign) in enumerate(goal.terms):
-            old, new = _share(metric, sign, other), _share(metric, sign, record)
-            if old and new:
-                for totals, (numerator, denominator) in ((before, old), (after, new)):
-                    totals[0][term] += numerator
-                    totals[1][term] += denominator
-    return (before, after) if all(before[1]) else None
+    """A unit's totals before and after, from its records in this run and in the baseline."""
+    before: Totals = ([], [])
+    after: Totals = ([], [])
+    old, new = _comparable(goal, records, earlier)
+    for term in goal.terms:
+        was, now = ({r.case: s for r in side if (s := _share(*term, r))} for side in (old, new))
+        if not goal.pooled:
+            was, now = ({case: side[case] for case in was.keys() & now} for side in (was, now))
+        if not (was and now):
+            return None
+        # Summed exactly, so that rounding does not depend on the order in which records came.
+        (old_sum, old_size), (new_sum, new_size) = (
+            map(math.fsum, zip(*side.values(), strict=True)) for side in (was, now)
+        )
+        # A question that is asked more or less often keeps the weight that it had.
+        scale = old_size / new_size if goal.pooled else 1.0
+        before[0].append(old_sum)
+        before[1].append(old_size)
+        after[0].append(new_sum * scale)
+        after[1].append(new_size * scale)
+    return before, after
 
 
 def pair(
     goal: Goal, info: SuiteInfo, records: Iterable[Record], baseline: Mapping[str, Record]
 ) -> Pairs:
-    grouped = by_unit(records)
+    now = by_unit(record for record in records if record.suite == info.name)
+    was = by_unit(record for record in baseline.values() if record.suite == info.name)
     before, after, only_before, only_after = [], [], [], []
     for unit in info.units:
-        own = grouped.get(unit, [])
-        if totals := pair_unit(goal, own, baseline):
+        own, earlier = now.get(unit, []), was.get(unit, [])
+        if totals := pair_unit(goal, own, earlier):
             before.append(totals[0])
             after.append(totals[1])
             continue
-        matched = [(other, record) for record in own if (other := partner(record, baseline))]
-        if _counts(goal, [other for other, _ in matched]):
+        old, new = _comparable(goal, own, earlier)
+        if _counts(goal, old):
             only_before.append(unit)
-        elif _counts(goal, [record for _, record in matched]):
+        elif _counts(goal, new):
             only_after.append(unit)
     return Pairs(goal.contrast(before), goal.contrast(after), only_before, only_after)
+
+
+def _comparable(
+    goal: Goal, records: Sequence[Record], earlier: Sequence[Record]
+) -> tuple[Sequence[Record], Sequence[Record]]:
+    """Those of one unit's records, before and after, that have a counterpart."""
+    if not (records and earlier) or records[0].content != earlier[0].content:
+        return (), ()
+    if goal.pooled:
+        return earlier, records
+    both = {record.case for record in records} & {record.case for record in earlier}
+    return [r for r in earlier if r.case in both], [r for r in records if r.case in both]
 
 
 def _counts(goal: Goal, records: Sequence[Record]) -> bool:

@@ -9,17 +9,18 @@ from pytest_rageval.core.manifest import Manifest, SuiteInfo, functions_in
 from pytest_rageval.core.metrics import AnyMetric
 from pytest_rageval.core.records import UNMEASURED, unit_of
 from pytest_rageval.core.settings import Settings
-from pytest_rageval.core.text import counted, some_of
+from pytest_rageval.core.text import counted
 from pytest_rageval.gates.baseline import Baseline, SuiteBaseline
-from pytest_rageval.gates.items import CONSENT, ItemChanges, item_changes, matched_by_row
+from pytest_rageval.gates.items import CONSENT, ItemChanges, item_changes, matched
+from pytest_rageval.gates.losses import lost_with_its_rows, own_cases
 from pytest_rageval.gates.pairing import Goal, goal_of
-from pytest_rageval.gates.rule import Evidence
+from pytest_rageval.gates.rule import Evidence, not_gated
 from pytest_rageval.gates.scored_alike import is_newer, open_scored_alike
 from pytest_rageval.gates.threshold import Threshold, check_range, parse_threshold
 from pytest_rageval.suites.registry import registered
 
-NONE_SELECTED = Evidence("not_run", "All of its cases were deselected or skipped.")
-PARTIAL = "Some of its cases were deselected or skipped, or their tests failed."
+NONE_SELECTED = Evidence("not_run", "All of its cases were deselected.")
+PARTIAL = "Some of its cases were deselected."
 _RENEW = "Save a new one with `rageval baseline`."
 _UNPAIRABLE = "has no better direction, or no value per unit, so only a threshold can gate it"
 
@@ -68,6 +69,7 @@ def prepare_gates(
         from_flags=frozenset(map(parse_threshold, settings.flag_gates)),
         baseline=baseline or _baseline(settings, manifest, own_suites),
     )
+    gates = with_matched_items(gates, manifest)
     if "require_gates" in settings.from_flags and settings.require_gates and not settings.gated:
         raise RagevalError(
             "require_gates is set, and there is no gate. Set `gate` or `baseline` in "
@@ -93,6 +95,17 @@ def prepare_gates(
         raise RagevalError(" ".join([*doubtful, CONSENT]))
     watching = settings.stop_early and not manifest.shard
     return replace(gates, watched=whole) if watching else gates
+
+
+def with_matched_items(gates: Gates, manifest: Manifest) -> Gates:
+    if gates.baseline is None:
+        return gates
+    infos = {info.name: info for info in manifest.suites}
+    suites = {
+        name: matched(old, infos[name]) if name in infos else old
+        for name, old in gates.baseline.suites.items()
+    }
+    return replace(gates, baseline=replace(gates.baseline, suites=suites))
 
 
 def regressions(gates: Gates, manifest: Manifest) -> list[Regression]:
@@ -131,20 +144,26 @@ def newer_metrics(gates: Gates, manifest: Manifest) -> list[str]:
 
 def absent(name: str, gates: Gates, manifest: Manifest, *, named: bool = True) -> Evidence:
     """On a metric that the run does not have. One that the user `named` may be mistyped."""
-    tests = manifest.tests
-    recorders = functions_in(_own_cases(name, gates))
-    if silent := sorted(f for f in recorders.intersection(tests.ran) if not tests.left_out(f)):
-        return Evidence(
-            "fail",
-            f"{some_of(silent)} ran and recorded nothing for it, unlike in the baseline. If the "
-            "metric is gone for good, save a new baseline with `rageval baseline --replace`.",
-        )
     suite = name.partition(".")[0]
-    if not named and any(r.name == suite and r.units and not r.from_tests for r in manifest.suites):
-        return Evidence("not_run", "This run's data or settings give it no cases.")
+    info = next((i for i in manifest.suites if i.name == suite and not i.from_tests), None)
+    if info and info.units and not named:
+        return _vanished(info, gates)
     if not named or _not_collected(name, gates, manifest):
         return Evidence("not_run", "Its suite or its tests did not run.")
     return Evidence("fail", _unknown(name, manifest))
+
+
+def _vanished(info: SuiteInfo, gates: Gates) -> Evidence:
+    """On a metric of the baseline for which a suite that ran has no cases."""
+    assert gates.baseline
+    old = gates.baseline.suites[info.name]
+    if gates.settings.changed_data == "common" and lost_with_its_rows(info, old):
+        return not_gated("this run's data or settings give it no cases.")
+    return Evidence(
+        "fail",
+        "The baseline has it, and this run's data or settings give it no cases. Restore what it "
+        "needs, such as a log's contexts, or save a new baseline.",
+    )
 
 
 def _regression(name: str, gates: Gates, manifest: Manifest) -> Regression:
@@ -155,16 +174,17 @@ def _regression(name: str, gates: Gates, manifest: Manifest) -> Regression:
         return Regression(name, absent(name, gates, manifest, named=named))
     metric, info = declared[name]
     if (goal := goal_of(metric, info)) is None:
-        return Regression(name, Evidence("not_run", f"It {_UNPAIRABLE}."))
+        return Regression(name, not_gated(f"it {_UNPAIRABLE}."))
+    old = gates.baseline.suites.get(info.name)
     if not goal.cases(info):
-        return Regression(name, NONE_SELECTED)
+        gone = old and goal.cases(old.info) and info.units and not goal.deselected(info)
+        return Regression(name, _vanished(info, gates) if gone else NONE_SELECTED)
     # Plain tests have no manifest that could count the ones left out, but the baseline shows them.
-    lost = functions_in(set(_own_cases(name, gates)) - set(goal.cases(info)))
+    lost = functions_in(set(own_cases(name, gates.baseline)) - set(goal.cases(info)))
     tests = manifest.tests
     partial = goal.deselected(info) or any(
         tests.left_out(each) or (_filtered(manifest) and each not in tests.ran) for each in lost
     )
-    old = gates.baseline.suites.get(info.name)
     if old is None or not (goal.cases(old.info) or _of_new_rows(goal, info, old)):
         why = f"The baseline has none of its cases. {_RENEW}"
     elif flaw := baseline_flaw(goal, old):
@@ -178,14 +198,6 @@ def _of_new_rows(goal: Goal, info: SuiteInfo, old: SuiteBaseline) -> bool:
     """The first row of a kind, such as an unanswerable question, brings its metric with it."""
     units = map(unit_of, goal.cases(info))
     return bool(info.available) and old.info.units.keys().isdisjoint(units)
-
-
-def _own_cases(name: str, gates: Gates) -> list[str]:
-    """The baseline's cases of a metric that tests record."""
-    group, _, measure = name.partition(".")
-    old = gates.baseline.suites.get(group) if gates.baseline else None
-    cells = old.info.cells if old and old.info.from_tests else ()
-    return [case for cell in cells if cell.tags == {"measure": measure} for case in cell.cases]
 
 
 def data_changes(gates: Sequence[Regression], manifest: Manifest) -> dict[str, ItemChanges]:
@@ -222,12 +234,7 @@ def _baseline(
             f"{settings.out} is both the baseline and the folder for this run, which would "
             "replace it. Choose another folder for the run."
         )
-    baseline = open_scored_alike(settings.baseline, manifest, settings, own_suites)
-    suites = dict(baseline.suites)
-    for info in manifest.suites:
-        if info.name in suites:
-            suites[info.name] = matched_by_row(suites[info.name], info)
-    return replace(baseline, suites=suites)
+    return open_scored_alike(settings.baseline, manifest, settings, own_suites)
 
 
 def _declared(manifest: Manifest) -> dict[str, tuple[AnyMetric, SuiteInfo]]:

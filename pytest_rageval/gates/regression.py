@@ -1,6 +1,6 @@
 """The verdict on one metric against the baseline."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -95,18 +95,18 @@ class EarlyTest:
     def __init__(self, goal: Goal, baseline: SuiteBaseline, terms: Terms) -> None:
         self.goal = goal
         self.established = False
-        self._baseline, self._terms = baseline.records, terms
+        self._baseline, self._terms = by_unit(baseline.records.values()), terms
         self._bet = Bet(terms.tolerance, span=len(goal.terms))
         self._units: list[tuple[Totals, Totals]] = []
         self._drops: list[float] = []
         self._weights: list[float] = []
         # Units weigh as in the metric, on a scale that the baseline alone fixes.
-        units = by_unit(self._baseline[case] for case in goal.cases(baseline.info)).values()
-        own = (pair_unit(goal, unit, self._baseline) for unit in units)
+        own = (pair_unit(goal, unit, unit) for unit in self._baseline.values())
         self._largest = max((sum(totals[0][1]) for totals in own if totals), default=1.0)
 
-    def add(self, records: Iterable[Record]) -> None:
-        if self.established or not (totals := pair_unit(self.goal, records, self._baseline)):
+    def add(self, records: Sequence[Record]) -> None:
+        earlier = self._baseline.get(records[0].unit, [])
+        if self.established or not (totals := pair_unit(self.goal, records, earlier)):
             return
         before, after = totals
         drop = sum(

@@ -14,19 +14,23 @@ class Evidence:
     """What one gate found."""
 
     verdict: Verdict
-    """On what was measured; `not_run` when nothing was."""
+    """On what was measured; `not_run` when the command line left out all of it."""
     reason: str
     change: Change | None = None
     gap: str | None = None
     """Why that was only a part of what is gated."""
-    too_small: bool = False
-    """No result on so few units could fail."""
+    ungated: bool = False
+    """No result could fail against this baseline, so it is only shown."""
     deferred: bool = False
     """Not run by the user's own choice, as in a shard."""
 
     @property
     def unmeasured(self) -> bool:
         return self.verdict == "not_run" or (self.gap is not None and self.verdict != "fail")
+
+
+def not_gated(why: str, change: Change | None = None) -> Evidence:
+    return Evidence("inconclusive", f"Not gated: {why}", change, ungated=True)
 
 
 def conclusion(found: Evidence, settings: Settings, *, asked_for: bool) -> Evidence:
@@ -39,10 +43,7 @@ def conclusion(found: Evidence, settings: Settings, *, asked_for: bool) -> Evide
     if found.verdict == "fail":
         partly = f" {found.gap} What did run is enough to fail." if found.gap else ""
         return Evidence("fail", found.reason + partly, found.change)
-    if found.too_small and settings.require_gates:
-        why = f"It could never fail, and require_gates is set. {found.reason}"
-        return Evidence("fail", why, found.change)
-    if found.verdict == "inconclusive" and settings.fail_inconclusive:
+    if found.verdict == "inconclusive" and settings.fail_inconclusive and not found.ungated:
         why = f"Inconclusive, and fail_inconclusive is set. {found.reason}"
         return Evidence("fail", why, found.change)
     return found

@@ -65,7 +65,7 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
 
 
 def pytest_collection(session: pytest.Session) -> None:
-    # A gate that is required must fail, not vanish, when no eval is collected.
+    # A gate must fail, not vanish, when no eval is collected.
     if options.demands_a_run(session.config):
         _executor(session.config)
 
@@ -93,8 +93,8 @@ def pytest_terminal_summary(terminalreporter: Any, config: pytest.Config) -> Non
     table = options.project_table(config)
     if keys := [f"`{key}`" for key in ("gate", "baseline") if table.get(key)]:
         terminalreporter.write_line(
-            f"rageval: gates not run (not_run): no eval ran for {' and '.join(keys)} in "
-            "pyproject.toml. With require_gates, that fails.",
+            f"rageval: gates not run (not_run): no eval was selected for {' and '.join(keys)} in "
+            "pyproject.toml.",
             yellow=True,
         )
 

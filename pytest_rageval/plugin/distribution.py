@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Generator, Mapping, Sequence
 from contextlib import ExitStack
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import pytest
@@ -61,6 +62,7 @@ class Distribution:
         machine = _machine(node.gateway.spec)
         node.workerinput.update(
             rageval_channel=channel,
+            rageval_units=self._baseline_units,
             rageval_peers=max(1, sum(_machine(spec) == machine for spec in self._specs)),
             rageval_auto=self._config.stash.get(options.AUTO_WORKERS, False),
         )
@@ -102,6 +104,19 @@ class Distribution:
         finally:
             if self._reporting:
                 self._reporting.finish()
+
+    @cached_property
+    def _baseline_units(self) -> Mapping[str, Mapping[str, str]]:
+        """A worker may be on a machine that does not have the baseline."""
+        if not options.is_gated(self._config):
+            return {}
+        from pytest_rageval.core.errors import RagevalError
+        from pytest_rageval.gates.baseline_file import baseline_units
+
+        try:
+            return baseline_units(options.read_settings(self._config))
+        except RagevalError:
+            return {}  # A worker that finds evals reports it.
 
     def _start(self, plans: Mapping[str, RunPlan]) -> None:
         from pytest_rageval.plugin.reporting import Reporting

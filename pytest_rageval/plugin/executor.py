@@ -170,7 +170,8 @@ class Executor:
             first_batch = sum(len(plan.batches) for plan in plans.values())
             follows = candidate != next(each for each in groups if each.model == candidate.model)
             plan = self.selection.plan(candidate, items, session.items, first_batch, follows)
-            wanted = plan.expected or plan.plain or options.demands_a_run(self._config)
+            skipped = plan.manifest.tests.skipped and self.selection.settings.gated
+            wanted = plan.expected or plan.plain or skipped or options.demands_a_run(self._config)
             if not wanted or self._config.option.collectonly or self._config.option.setuponly:
                 return {}
             self._check_gates(plan)

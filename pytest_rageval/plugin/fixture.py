@@ -16,7 +16,7 @@ from pytest_rageval.core.metrics import Metric
 from pytest_rageval.core.records import Record
 from pytest_rageval.core.seeding import digest
 from pytest_rageval.core.text import printable
-from pytest_rageval.plugin.candidates import name_of
+from pytest_rageval.plugin.candidates import function_of, name_of
 from pytest_rageval.plugin.selection import Selection, pipeline_of
 from pytest_rageval.running.dialogue import Dialogue
 from pytest_rageval.running.pipelines import Pipelines
@@ -130,7 +130,8 @@ class Rageval:
     ) -> None:
         """Adds a score from 0 to 1 to a metric of your own, named `group.measure`.
 
-        Scores of one `unit` are resampled together; by default each test is a unit.
+        Scores of one `unit` are resampled together; by default each test is a unit, and in a
+        suite's test the case's item is.
         """
         group, _, measure = str(metric).partition(".")
         if not METRIC_NAME.fullmatch(str(metric)):
@@ -141,8 +142,15 @@ class Rageval:
             _fail(f"The score of {metric} is {score!r}. Give a bool, or a number from 0 to 1.")
         if better not in ("higher", "lower"):
             _fail(f"better is {better!r}. Give 'higher' or 'lower'.")
-        test = name_of(self._request.node)
-        unit = test if unit is None else str(unit)
+        test, given = name_of(self._request.node), None if unit is None else str(unit)
+        unit, content = test, digest(test)
+        if entry := self._selection.entry_of(self._request.node):
+            # A case's pytest id is its place in the sample, which moves when rows are added.
+            unit, content = f"{entry.suite.name}:{entry.unit.id}", entry.unit.content
+            named = entry.case.name if given is None else f"{entry.unit.id}-{entry.case.name}"
+            test = f"{function_of(self._request.node)}[{named}]"
+        if given is not None:
+            unit, content = given, digest(given)
         name = measure if unit == test else f"{measure} {test.replace('/', '%2F')}"
         case = self._numbered(f"{group}/{unit}/{name}")
         tags = {"measure": measure}
@@ -151,7 +159,7 @@ class Rageval:
             case,
             group,
             unit,
-            digest(unit),
+            content,
             tags,
             "scored",
             outcome=None if outcome is None else str(outcome),

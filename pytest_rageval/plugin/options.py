@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
+from pytest_rageval.plugin.narrowing import deselects, takes_every_file
+
 if TYPE_CHECKING:
     from pytest_rageval.core.settings import Settings
 
@@ -17,6 +19,7 @@ AUTO_WORKERS = pytest.StashKey[bool]()
 SKIPPED_FILES = pytest.StashKey[list[Path]]()
 """Files of evals that skipped themselves, as by `importorskip`."""
 UNCOLLECTED = pytest.StashKey[list[str]]()
+_EVERY_FILE = pytest.StashKey[bool]()
 _SETTINGS = pytest.StashKey["Settings"]()
 
 # Key: (what follows the flag, or None for a switch; help)
@@ -69,10 +72,28 @@ def given(config: pytest.Config) -> bool:
 
 def demands_a_run(config: pytest.Config) -> bool:
     """Whether there must be verdicts even if no eval is selected."""
-    if not given(config):
-        return bool(project_table(config).get("require_gates"))
-    settings = settings_of(config)
-    return bool(settings.gated or settings.require_gates or settings.shard)
+    if given(config):
+        settings = settings_of(config)
+        return bool(settings.gated or settings.require_gates or settings.shard)
+    if project_table(config).get("require_gates"):
+        return True
+    return is_gated(config) and not deselects(config) and has_every_file(config)
+
+
+def is_gated(config: pytest.Config) -> bool:
+    if given(config):
+        return settings_of(config).gated
+    table = project_table(config)
+    return bool(table.get("gate") or table.get("baseline"))
+
+
+def has_every_file(config: pytest.Config) -> bool:
+    if _EVERY_FILE not in config.stash:
+        from pytest_rageval.core.project import find_table
+
+        file, _ = find_table(_folders(config))
+        config.stash[_EVERY_FILE] = takes_every_file(config, file.parent if file else _root(config))
+    return config.stash[_EVERY_FILE]
 
 
 def project_table(config: pytest.Config) -> Mapping[str, Any]:

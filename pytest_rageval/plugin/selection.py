@@ -17,8 +17,10 @@ from pytest_rageval.core.config import settings_json
 from pytest_rageval.core.errors import RagevalError, suggestion
 from pytest_rageval.core.manifest import Manifest, Tests
 from pytest_rageval.core.project import find_table, upwards
+from pytest_rageval.core.records import unit_of
 from pytest_rageval.core.seeding import digest
 from pytest_rageval.core.settings import JUDGING_TABLE, Settings
+from pytest_rageval.gates.baseline_file import baseline_units
 from pytest_rageval.plugin import options
 from pytest_rageval.plugin.candidates import (
     Candidate,
@@ -30,6 +32,7 @@ from pytest_rageval.plugin.candidates import (
     tag_plain_tests,
 )
 from pytest_rageval.plugin.capture import uncaptured
+from pytest_rageval.plugin.narrowing import deselects
 from pytest_rageval.running.plan import RunPlan, expected_record, in_batches
 from pytest_rageval.running.revision import revision
 from pytest_rageval.running.sample import Entry, Sample, draw_sample, suite_info
@@ -54,6 +57,11 @@ class Selection:
     @cached_property
     def settings(self) -> Settings:
         return options.read_settings(self._config)
+
+    @cached_property
+    def _baseline_units(self) -> Mapping[str, Mapping[str, str]]:
+        sent = getattr(self._config, "workerinput", {}).get("rageval_units")
+        return baseline_units(self.settings) if sent is None else dict(sent)
 
     def parametrize(self, metafunc: pytest.Metafunc, marker: pytest.Mark) -> None:
         entries: Sequence[Entry] = ()
@@ -206,6 +214,7 @@ class Selection:
             for entry, item in selected.items()
             if not entry.suite.needs_pipeline and pipeline_of(item)
         }
+        lost = self._lost(collection)
         selectable = re.fullmatch(r"[\w.+-]+", candidate.name)
         manifest = Manifest(
             version=version("pytest-rageval"),
@@ -226,7 +235,12 @@ class Selection:
             ],
             suites=[
                 replace(
-                    suite_info(sample, selected, [_PIPELINE_NOTE] if sample.suite in piped else []),
+                    suite_info(
+                        sample,
+                        selected,
+                        set(filter(None, lost.values())),
+                        [_PIPELINE_NOTE] if sample.suite in piped else [],
+                    ),
                     own_suite=":" in spec,
                 )
                 for spec, sample in self._samples.items()
@@ -244,7 +258,15 @@ class Selection:
         own |= set() if follows else {Candidate(candidate.model)}
         collected = sum((n for each, n in self._collected.items() if each in own), Counter[str]())
         skipped = [path.name for path in self._config.stash.get(options.SKIPPED_FILES, [])]
+        # A variant that is skipped takes nothing from another that runs the same function.
+        skipping = {
+            function_of(item)
+            for item, entry in lost.items()
+            if candidate_of(item, entry) in own or function_of(item) not in running
+        }
         tests = Tests(
+            skipped=sorted({*skipping, *skipped}),
+            every_file=self.settings.gated and options.has_every_file(self._config),
             incomplete=dict(collected - running + Counter(skipped)),
             plain=sorted({*self._plain, *skipped}),
             uncollected=self._config.stash.get(options.UNCOLLECTED, []),
@@ -259,14 +281,28 @@ class Selection:
             own_suites={s.suite.name: spec for spec, s in self._samples.items() if ":" in spec},
         )
 
+    def _lost(self, collection: Sequence[pytest.Item]) -> dict[pytest.Item, Entry | None]:
+        """The evals that will not run, though the command line did not leave them out."""
+        present, picked = set(collection), deselects(self._config) or self.settings.case
+        return {
+            item: entry
+            for item, entry in self._evals.items()
+            if (_is_skipped(item) if item in present else not picked)
+            and (entry or self._in_shard(item))
+        }
+
     def _sample(self, spec: str) -> Sample:
         if spec not in self._samples:
             suite = registry.open_suite(spec, self.settings)
             taken = registry.registered()
             if suite.name in self.suites or (spec != suite.name and suite.name in taken):
                 raise RagevalError(f"The name '{suite.name}' of {spec} is taken. Choose another.")
+            wanted = dict(self._baseline_units.get(suite.name, {}))
+            # Only a baseline may have brought the case into its run.
+            if self.settings.case and self.settings.case.startswith(f"{suite.name}/"):
+                wanted.setdefault(unit_of(self.settings.case), "")
             with uncaptured(self._config):
-                self._samples[spec] = sample = draw_sample(suite)
+                self._samples[spec] = sample = draw_sample(suite, wanted)
             self._entries |= {id(entry.case): entry for entry in sample.entries}
         return self._samples[spec]
 

@@ -102,7 +102,7 @@ def verdict_text(summary: Summary) -> str:
     elif verdicts["pass"]:
         text = f"gate passed: {verdicts['pass']} of {total}"
     else:
-        return f"gate not run: {total} of {total}. With require_gates, not_run fails."
+        return f"gate not run: {total} of {total}."
     if verdicts["not_run"]:
         text += f", {verdicts['not_run']} not run"
     worse = len(summary.gates.worse)

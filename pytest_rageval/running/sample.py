@@ -2,8 +2,8 @@
 
 import json
 import re
-from collections import defaultdict
-from collections.abc import Callable, Collection, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from itertools import islice
 from typing import Any
@@ -16,12 +16,15 @@ from pytest_rageval.core.seeding import digest
 from pytest_rageval.core.text import counted
 from pytest_rageval.models.roles import Roles
 from pytest_rageval.suites.base import Case, Dataset, Suite, Unit, dropped_by_reason
+from pytest_rageval.suites.own_system import OwnSystem
 from pytest_rageval.suites.scored import ScoredSuite
 
 METRIC_NAME = re.compile(r"\w+(\.[\w-]+)+", re.ASCII)
 _CASE_NAME = re.compile(r"[\w-]+", re.ASCII)
 _FOLDERS = re.compile(r"^[^,]*[/\\]")
 MOST_CHARACTERS = 360
+_LEAST_SEARCHED = 10_000
+"""How far to look for a unit, as a suite's units may have no end."""
 
 _TagsKey = tuple[tuple[str, Tag], ...]
 
@@ -56,11 +59,17 @@ class Sample:
     entries: Sequence[Entry]
     """Of this shard."""
     at_limit: bool
+    beyond_limit: int
+    """How many units it has only because they were wanted."""
 
 
-def draw_sample(suite: Suite) -> Sample:
+def draw_sample(suite: Suite, wanted: Mapping[str, str] | None = None) -> Sample:
+    """The first `limit` units and those `wanted`, such as a baseline's, by id or by content."""
     data = suite.read_source(suite.settings.data.get(suite.name))
-    groups = [list(suite.free_units(data)), list(islice(suite.units(data), suite.limit))]
+    free, first = list(suite.free_units(data)), list(islice(suite.units(data), suite.limit))
+    at_limit = len(first) == suite.limit
+    more = _wanted_units(suite, data, [*free, *first], wanted) if wanted and at_limit else []
+    groups = [free, [*first, *more]]
     units = [unit for group in groups for unit in group]
     if not units:
         reasons = " ".join(_dropped(data)) if data else ""
@@ -85,15 +94,45 @@ def draw_sample(suite: Suite) -> Sample:
                 label = f"{case.name}-{position:0{digits}d}"
                 # A copy, as the fixture finds the entry by its case's identity.
                 entries.append(Entry(case_id, label, suite, unit, replace(case)))
-    return Sample(suite, data, units, entries, len(groups[1]) == suite.limit)
+    return Sample(suite, data, units, entries, at_limit, len(more))
 
 
-def suite_info(sample: Sample, selected: Collection[Entry], notes: Sequence[str]) -> SuiteInfo:
+def _wanted_units(
+    suite: Suite, data: Dataset | None, taken: Sequence[Unit], wanted: Mapping[str, str]
+) -> list[Unit]:
+    uses = Counter(wanted.values())
+    # A row is known by its content first: its id may be a number that moves as rows are added.
+    ids = {content: id_ for id_, content in wanted.items() if data and uses[content] == 1}
+    reach = max(_LEAST_SEARCHED, len(wanted), len(data.items) if data else 0)
+
+    def candidates() -> Iterator[Unit]:
+        yield from taken
+        # A suite may stop at its limit by itself.
+        yield from islice(type(suite)(replace(suite.settings, limit=reach)).units(data), reach)
+
+    found: dict[str, Unit] = {}
+    edited: dict[str, Unit] = {}
+    for unit in candidates():
+        if unit.content in ids:
+            found.setdefault(ids[unit.content], unit)
+        elif unit.id in wanted:
+            (edited if wanted[unit.id] in ids else found).setdefault(unit.id, unit)
+        if len(found) == len(wanted):
+            break
+    own = {unit.id for unit in taken}
+    more = [*found.values(), *(unit for id_, unit in edited.items() if id_ not in found)]
+    return [unit for unit in more if unit.id not in own]
+
+
+def suite_info(
+    sample: Sample, selected: Collection[Entry], skipped: Collection[Entry], notes: Sequence[str]
+) -> SuiteInfo:
     suite = sample.suite
     chosen: dict[_TagsKey, list[str]] = {
         _tags_key(case): [] for unit in sample.units for case in unit.cases
     }
     left_out: dict[_TagsKey, int] = defaultdict(int)
+    skips: dict[_TagsKey, int] = defaultdict(int)
     units = {}
     for entry in sample.entries:
         if entry in selected:
@@ -101,9 +140,12 @@ def suite_info(sample: Sample, selected: Collection[Entry], notes: Sequence[str]
             units[entry.unit.id] = entry.unit.content
         else:
             left_out[_tags_key(entry.case)] += 1
-    cells = [Cell(dict(key), cases, left_out[key]) for key, cases in chosen.items()]
-    items, sampled = sample.data.items if sample.data else (), {unit.id for unit in sample.units}
-    ids = (getattr(item, "id", None) for item in items)
+            skips[_tags_key(entry.case)] += entry in skipped
+    cells = [Cell(dict(key), cases, left_out[key], skips[key]) for key, cases in chosen.items()]
+    items, population = sample.data.items if sample.data else (), _population(sample)
+    if sample.beyond_limit:
+        more = counted(sample.beyond_limit, "unit")
+        notes = [*notes, f"It ran {more} beyond the limit, to include all of the baseline's."]
     info = SuiteInfo(
         name=suite.name,
         source=sample.data.name if sample.data else "generated",
@@ -117,11 +159,22 @@ def suite_info(sample: Sample, selected: Collection[Entry], notes: Sequence[str]
         warnings=_dropped(sample.data) if sample.data else (),
         items_version=suite.items_version,
         available=len(items),
-        limited=sample.at_limit and len(items) != suite.limit,
-        spare=[id_ for id_ in ids if isinstance(id_, str) and id_ not in sampled],
+        limited=sample.at_limit and population != len(sample.units),
+        population=population,
+        pooled=isinstance(suite, OwnSystem),
         rows={unit.id: unit.row for unit in sample.units if unit.row and unit.id in units},
     )
     return scored_by(info, suite)
+
+
+def _population(sample: Sample) -> int:
+    """How many units the data has; 0 where its items need not be its units."""
+    items = sample.data.items if sample.data else ()
+    if isinstance(sample.suite, ScoredSuite):
+        return len(set(map(sample.suite.unit_key, items)))
+    ids = {str(getattr(item, "id", None)) for item in items}
+    whole = len(items) == len(sample.units)
+    return len(items) if whole or all(unit.id in ids for unit in sample.units) else 0
 
 
 def scored_by(info: SuiteInfo, suite: Suite) -> SuiteInfo:

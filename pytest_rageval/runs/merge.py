@@ -162,6 +162,8 @@ def _merged_tests(parts: Sequence[Tests]) -> Tests:
         sum(part.failures for part in parts),
         {m: sorted({name for p in parts for name in p.recorders.get(m, ())}) for m in metrics},
         dict(sorted(sum((Counter(part.incomplete) for part in parts), Counter[str]()).items())),
+        skipped=sorted({name for part in parts for name in part.skipped}),
+        every_file=all(part.every_file for part in parts),
         failed=sorted({name for part in parts for name in part.failed}),
         ran=sorted({name for part in parts for name in part.ran}),
         plain=sorted({name for part in parts for name in part.plain}),
@@ -186,13 +188,14 @@ def _merged_info(parts: Sequence[SuiteInfo], tests: Tests) -> SuiteInfo:
         # A function may record in one shard, and have its only skipped test in another.
         if (metric := f"{parts[0].name}.{tags.get('measure')}") in tests.recorders:
             return Cell(tags, cases, tests.lacking(metric))
-        return Cell(tags, cases, sum(cell.deselected for cell in same))
+        return Cell(tags, cases, sum(c.deselected for c in same), sum(c.skipped for c in same))
 
     return replace(
         parts[0],
         metrics=list({metric.name: metric for part in parts for metric in part.metrics}.values()),
         cells=[joined(same) for same in cells.values()],
         units=units,
+        pooled=all(part.pooled for part in parts),
         judging=next(filter(None, (part.judging for part in parts)), None),
         scorers={name: mark for part in parts for name, mark in part.scorers.items()},
         rows={unit: row for part in parts for unit, row in part.rows.items()},

@@ -237,6 +237,10 @@ def _section(
     asked = {record.unit for record in records if record.asked_model}
     free = {record.unit for record in records} - asked
     units = counted(len(asked or free), "unit")
+    if info and info.limited and info.population:
+        units = f"{len(asked or free):,} of {counted(info.population, 'unit')}"
+    elif info and info.limited and info.available:
+        units = f"a sample of {units}"
     if asked and free:
         units += f" and {len(free):,} that need no model"
     return Section(

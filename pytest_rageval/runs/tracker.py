@@ -31,6 +31,7 @@ class RunTracker:
         self._ran: set[str] = set()
         self._model_asked = False
         self._failed: set[str] = set()
+        self._skipping = set(plan.manifest.tests.skipped)
         self._functions = {
             **plan.plain,
             **{id_: expected.function for id_, expected in plan.expected.items()},
@@ -79,8 +80,8 @@ class RunTracker:
         self._unreached.discard(nodeid)
         if nodeid in self._functions and ending != "missed":
             self._incomplete.add(nodeid)
-            if ending in ("failed", "crashed"):
-                self._failed.add(self._functions[nodeid])
+            functions = self._failed if ending in ("failed", "crashed") else self._skipping
+            functions.add(self._functions[nodeid])
         if nodeid in self._plan.plain and ending == "crashed":
             case = f"{_PLAIN_TESTS}/{nodeid}/worker"
             return Record(case, _PLAIN_TESTS, nodeid, "", {}, "error", problem=problem)
@@ -111,6 +112,7 @@ class RunTracker:
             failures=failures,
             recorders={metric: sorted(names) for metric, names in sorted(self._recorders.items())},
             incomplete=dict(sorted((incomplete + Counter(begun.tests.incomplete)).items())),
+            skipped=sorted(self._skipping),
             failed=sorted(self._failed),
             ran=sorted(self._ran),
         )
@@ -127,7 +129,8 @@ class RunTracker:
         cells = []
         for cell in info.cells:
             kept = [case for case in cell.cases if case not in self._skipped]
-            cells.append(Cell(cell.tags, kept, cell.deselected + len(cell.cases) - len(kept)))
+            skips = len(cell.cases) - len(kept)
+            cells.append(Cell(cell.tags, kept, cell.deselected + skips, cell.skipped + skips))
         return replace(info, cells=cells)
 
     def _own_info(self, group: str, tests: Tests) -> SuiteInfo:
@@ -139,7 +142,10 @@ class RunTracker:
             tags = {"measure": metric.name.partition(".")[2]}
             cells.append(Cell(tags, cases, tests.lacking(metric.name)))
         units = {record.unit: record.content for record in records}
-        return SuiteInfo(group, _PLAIN_TESTS, "", "", {}, metrics, cells, units, from_tests=True)
+        info = SuiteInfo(group, _PLAIN_TESTS, "", "", {}, metrics, cells, units, from_tests=True)
+        # The tests of a suite follow its data, where a question may be asked more or less often.
+        recorders = {name for metric in metrics for name in tests.recorders[metric.name]}
+        return replace(info, pooled=recorders.isdisjoint(tests.plain))
 
 
 def _build(model: Mapping[str, Any]) -> dict[str, Any]:

@@ -2,16 +2,16 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from pytest_rageval.core.exchange import Asking, Message, Query, Reply, Request, Tokenizer
 from pytest_rageval.core.metrics import Metric, matches
 from pytest_rageval.core.records import Tag
-from pytest_rageval.core.seeding import digest, seeded_order
+from pytest_rageval.core.seeding import seeded_order
 from pytest_rageval.scoring.question import Answer, Question
 from pytest_rageval.scoring.scorer import Scorer
 from pytest_rageval.suites.base import Case, Dataset, Outcome, Unit
-from pytest_rageval.suites.scored import Cells, ScoredSuite, metric_of
+from pytest_rageval.suites.scored import Cells, ScoredSuite, metric_of, question_unit
 
 _GROUPS = {"retrieval": "retrieval", "generation": "all"}
 
@@ -31,25 +31,10 @@ class OwnSystem(ScoredSuite):
     def cases(self, row: Question) -> Iterator[Case]:
         """A row's cases. Each has the tag `stage`, and that of its answer also `task`."""
 
-    def unit_key(self, row: Question) -> object:
-        """Equal for rows that ask the same question."""
-        return row.text, row.history
-
     def units(self, data: Dataset | None) -> Iterator[Unit]:
-        """A question is one unit, however many rows ask it: its answers are not independent."""
-        asked: dict[object, list[Question]] = {}
-        for row in sorted(data.items if data else (), key=lambda row: row.id):
-            asked.setdefault(self.unit_key(row), []).append(row)
-        if data and len(asked) < len(data.items):
-            self.items_version = 2  # Version 1 made a unit of every row.
-        for rows in seeded_order(asked.values(), lambda rows: rows[0].id, self.settings.seed):
-            cases = [
-                replace(case, name=f"{case.name}-{number}") if number > 1 else case
-                for number, row in enumerate(rows, 1)
-                for case in self.cases(row)
-            ]
-            first, *others = dict.fromkeys(row.content for row in rows)
-            yield Unit(rows[0].id, digest(first, others) if others else first, cases, rows[0].text)
+        asked = self.by_question(data.items if data else ())
+        for rows in seeded_order(asked, lambda rows: rows[0].id, self.settings.seed):
+            yield question_unit(rows, self.cases)
 
     def scorers_of(self, tags: Mapping[str, Tag]) -> list[Scorer]:
         return [

@@ -35,7 +35,7 @@ from pytest_rageval.suites.grounding.prompts import (
     WORKED_EXAMPLES,
 )
 from pytest_rageval.suites.grounding.scoring import question_outcome, score_claim
-from pytest_rageval.suites.scored import Cells, ScoredSuite
+from pytest_rageval.suites.scored import Cells, ScoredSuite, question_unit
 
 # A citation is optional and may be out of range, so that the grammar cannot earn either metric.
 # SentencePiece models start a reply with a space.
@@ -71,13 +71,20 @@ class Grounding(ScoredSuite):
     def write(self, data: Dataset, path: Path) -> None:
         write(data, path)
 
+    def unit_key(self, row: Question) -> object:
+        # A claim stands or falls with its evidence, and the starter set's items are all distinct.
+        if isinstance(row, GroundingItem) and (row.label or row.grade):
+            return row.id
+        return row.text, row.history, row.references
+
     def units(self, data: Dataset | None) -> Iterator[Unit]:
         items: Sequence[GroundingItem] = data.items if data else ()
+        asked = self.by_question(items)
         # Graded items come shuffled already, in a way that keeps any sample balanced.
         if not any(item.grade for item in items):
-            items = seeded_order(items, lambda item: item.id, self.settings.seed)
-        for item in items:
-            yield Unit(item.id, item.content, list(self._cases(filled(data, item))), item.text)
+            asked = seeded_order(asked, lambda rows: rows[0].id, self.settings.seed)
+        for rows in asked:
+            yield question_unit(rows, lambda item: self._cases(filled(data, item)))
 
     def _cases(self, item: GroundingItem) -> Iterator[Case]:
         task = item.task
