@@ -42,7 +42,7 @@ def test_one_changed_case_is_one_changed_line_and_the_checksum(lab, file):
     ],
 )
 def test_an_editor_or_a_formatter_does_no_damage(lab, file, saved):
-    run = lab.run(clean=[1, 0.5])
+    run = lab.run(clean=[1, 0.5] * 5)
     lab.cli("baseline", lab.save(run))
     file.write_bytes(saved(file.read_text()))
     assert lab.verdicts(run, file) == ["pass"]
@@ -50,8 +50,8 @@ def test_an_editor_or_a_formatter_does_no_damage(lab, file, saved):
 
 def test_an_update_keeps_the_other_suites_with_their_own_model(lab, file):
     one, two = (
-        lab.run("one", clean=[1]),
-        lab.run("two", clean=[1], manifest={"model": {"name": "m"}}),
+        lab.run("one", clean=[1] * 5),
+        lab.run("two", clean=[1] * 6, manifest={"model": {"name": "m"}}),
     )
     lab.cli("baseline", lab.save(one))
     assert "Kept as they were: one" in lab.cli("baseline", lab.save(two))[1]
@@ -63,12 +63,19 @@ def test_an_update_keeps_the_other_suites_with_their_own_model(lab, file):
 
 
 def test_a_narrower_run_does_not_silently_shrink_the_baseline(lab, file):
-    lab.cli("baseline", lab.save(lab.run(clean=[1], other=[1])))
-    whole, part = file.read_text(), lab.save(lab.run(clean=[1], other=[], deselected={"other": 1}))
+    lab.cli("baseline", lab.save(lab.run(clean=[1] * 6, other=[1])))
+    whole = file.read_text()
+    part = lab.save(lab.run(clean=[1] * 6, other=[], deselected={"other": 1}))
     status, text = lab.cli("baseline", part)
     assert (status, file.read_text()) == (2, whole)
     assert "left out 1 case" in text
     assert "s.other.rate cannot pass" in lab.cli("baseline", part, "--replace")[1]
+
+
+def test_fewer_cases_in_each_unit_do_not_silently_shrink_the_baseline(lab):
+    lab.cli("baseline", lab.save(lab.run(clean=[1] * 6, other=[1] * 6)))
+    status, text = lab.cli("baseline", lab.save(lab.run(clean=[1] * 7)))
+    assert (status, "6 cases" in text, "--replace" in text) == (2, True, True)
 
 
 @pytest.mark.parametrize(("units", "detectable", "warned"), [(30, 0.22, True), (70, 0.1, False)])
@@ -83,7 +90,7 @@ def test_the_defaults_are_the_latest_run_and_the_projects_baseline(lab):
     (lab.path / "pyproject.toml").write_text('[tool.rageval]\nbaseline = "evals/base.json"')
     (runs := lab.path / ".rageval/runs").mkdir(parents=True)
     for name, time in (("a", 2), ("b", 1)):
-        folder = lab.save(lab.run(name, clean=[1])).rename(runs / name)
+        folder = lab.save(lab.run(name, clean=[1] * 5)).rename(runs / name)
         os.utime(folder / "manifest.json", (time, time))
     assert lab.cli("baseline")[0] == 0
     assert list(json.loads((lab.path / "evals/base.json").read_text())["suites"]) == ["a"]

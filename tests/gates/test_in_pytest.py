@@ -45,7 +45,7 @@ def test_the_same_model_passes_and_a_reckless_one_fails(against):
 
 
 def test_a_suite_in_neither_run_has_no_gate(project):
-    flags = ["-k", "grounding", "--rageval-limit=2", project.path]
+    flags = ["-k", "grounding", "--rageval-limit=8", project.path]
     first = project.run(*flags, suite=["grounding", "idk"], model=ABSTAINS)
     again = project.run(*flags, f"--rageval-baseline={first.folder}", model=ABSTAINS)
     assert verdicts(again) == {ABSTENTION: "pass", "grounding.gold.accuracy": "inconclusive"}
@@ -75,7 +75,7 @@ def test_stopping_early_spares_cases_and_compare_agrees(against, lab, workers):
     ("model", "workers"), [(DIES, 1), (INTERRUPTED, 0)], ids=["dies", "ctrl-c"]
 )
 def test_a_killed_worker_and_an_interrupted_run_pass_no_gate(against, model, workers):
-    result = against(4)(model, f"-n{workers}", f"--rageval-gate={ABSTENTION}>=0", subprocess=True)
+    result = against(8)(model, f"-n{workers}", f"--rageval-gate={ABSTENTION}>=0", subprocess=True)
     assert result.ret != 0
     assert sorted(gate["verdict"] for gate in result.summary["gates"]) == [
         "fail",

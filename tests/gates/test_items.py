@@ -27,19 +27,19 @@ def grown(request, project, lab):
     return lambda rows, *args: run(rows, f"--rageval-baseline={lab.path / 'base.json'}", *args)
 
 
-def test_new_rows_are_counted_and_the_ones_they_displace_need_no_consent(grown):
+def test_new_rows_are_counted_and_displace_none_of_the_baselines(grown):
     result = grown(ROWS[::-1])
     assert result.ret == 0, result
     (note,) = [note for note in result.summary["notes"] if "in common" in note]
     new = int(note.split(" new")[0].split()[-1])
     assert new > 0
-    assert f"{new} pushed out" in note
+    assert len({record["unit"] for record in result.records}) == 10 + new
 
 
 def test_rows_that_were_removed_or_edited_need_consent_even_beside_new_ones(grown):
     edited = [row.replace("rooms.", "small rooms.") for row in ROWS]
-    for rows, args in ((ROWS[6:], []), (edited, []), (ROWS[:12], ["--rageval-limit=5"])):
-        result = grown(rows, *args)
+    for rows in (ROWS[6:], edited):
+        result = grown(rows)
         assert (result.ret, "changed_data" in result.text) == (pytest.ExitCode.USAGE_ERROR, True)
 
 
@@ -65,10 +65,9 @@ def test_items_that_a_release_reads_differently_are_left_out(lab):
     assert lab.verdicts(read_anew(lab, [0] * 12, changed=2), before) == ["fail"]
 
 
-def test_with_no_item_in_common_nothing_is_measured(lab):
+def test_with_no_item_in_common_the_gate_fails(lab):
     before, after = lab.run(clean=[1] * 8), read_anew(lab, [1] * 8, changed=8)
-    assert lab.verdicts(after, before) == ["not_run"]
-    assert lab.verdicts(after, before, require_gates=True) == ["fail"]
+    assert lab.verdicts(after, before) == ["fail"]
 
 
 def test_a_baseline_file_of_the_same_version_still_refuses_edits(lab):
@@ -77,10 +76,9 @@ def test_a_baseline_file_of_the_same_version_still_refuses_edits(lab):
         lab.prepare(read_anew(lab, [1] * 8, changed=1), lab.path / "rageval-baseline.json")
 
 
-def test_a_rate_that_lost_most_of_its_units_is_not_measured(lab):
-    assert lab.verdicts(lab.run(misled=[0] * 6 + [None] * 14), lab.run(misled=[0] * 20)) == [
-        "not_run"
-    ]
+def test_a_rate_that_lost_most_of_its_units_fails(lab):
+    result = lab.only(lab.run(misled=[0] * 6 + [None] * 14), lab.run(misled=[0] * 20))
+    assert (result.verdict, "14 of the baseline's 20 units" in result.reason) == ("fail", True)
 
 
 def test_harder_new_items_are_no_drift(lab):

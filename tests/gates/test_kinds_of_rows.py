@@ -30,7 +30,7 @@ def gate(result, metric):
 
 def test_the_first_row_of_a_new_kind_stops_nothing(ask):
     result = ask(ROWS + UNANSWERABLE, f"--rageval-baseline={ask(ROWS).folder}")
-    assert (result.ret, gate(result, ABSTENTION)["verdict"]) == (0, "not_run"), result
+    assert (result.ret, gate(result, ABSTENTION)["verdict"]) == (0, "inconclusive"), result
     assert any("1 new" in note for note in result.summary["notes"])
 
 
@@ -39,5 +39,5 @@ def test_removing_every_row_of_a_kind_needs_consent(ask):
     refused = ask(ROWS, baseline)
     assert (refused.ret, "changed_data" in refused.text) == (pytest.ExitCode.USAGE_ERROR, True)
     allowed = ask(ROWS, baseline, "--rageval-set=changed_data=common")
-    assert (allowed.ret, gate(allowed, ABSTENTION)["verdict"]) == (0, "not_run")
-    assert "did not run" not in gate(allowed, ABSTENTION)["reason"]
+    assert (allowed.ret, gate(allowed, ABSTENTION)["verdict"]) == (0, "inconclusive")
+    assert "Not gated" in gate(allowed, ABSTENTION)["reason"]

@@ -8,7 +8,7 @@ import pytest
 from pytest_rageval.core.errors import RagevalError
 from pytest_rageval.runs.folder import Run
 
-PERFECT = {"clean": [1] * 5, "other": [1] * 5}
+PERFECT = {"clean": [1] * 6, "other": [1] * 6}
 EASY = ("s.clean.rate>=0",)
 
 
@@ -64,18 +64,18 @@ def test_a_baseline_with_nothing_to_gate_fails(lab):
 @pytest.mark.parametrize(
     "before",
     [
-        {"other": [1] * 4 + ["overflow"]},
-        {"other": [1] * 4, "deselected": {"other": 1}},
-        {"other": [], "deselected": {"other": 5}},
+        {"other": [1] * 5 + ["overflow"]},
+        {"other": [1] * 5, "deselected": {"other": 1}},
+        {"other": [], "deselected": {"other": 6}},
     ],
 )
 def test_a_metric_that_the_baseline_did_not_measure_whole_fails(lab, before):
-    before = lab.run(clean=[1] * 5, **before)
+    before = lab.run(clean=[1] * 6, **before)
     assert lab.verdicts(lab.run(**PERFECT), before, changed_data="common") == ["pass", "fail"]
 
 
 def test_an_overflow_fails_its_own_metric(lab):
-    after = lab.run(clean=[1] * 5, other=[1] * 4 + ["overflow"])
+    after = lab.run(clean=[1] * 6, other=[1] * 5 + ["overflow"])
     assert lab.verdicts(after, lab.run(**PERFECT)) == ["pass", "fail"]
 
 
@@ -102,7 +102,7 @@ DAMAGE = {
     "conflicted": (lambda text: text.replace("{\n", "{\n<<<<<<< HEAD\n", 1), "line 2 is a merge"),
     "another file": (lambda text: '{"format": 1, "metrics": []}', "not a baseline"),
     "a list": (lambda text: "[]", "not a baseline"),
-    "from the future": (lambda text: text.replace('"format": 2', '"format": 99'), "Upgrade"),
+    "from the future": (lambda text: text.replace('"format": 3', '"format": 99'), "Upgrade"),
 }
 
 

@@ -40,10 +40,11 @@ def test_each_metric_is_gated_in_its_own_direction(lab):
     assert (better.verdict, better.change.value) == ("pass", -0.5)
 
 
-def test_unchanged_scores_pass_however_few(lab):
-    result = lab.only(lab.run(clean=[1, 0, 1]), lab.run(clean=[1, 0, 1]))
-    assert result.verdict == "pass"
-    assert "no drop is reliably detectable" in result.reason
+def test_unchanged_scores_pass_only_where_they_could_have_failed(lab):
+    run = lab.run(clean=[1] * 5, other=[1] * 4)
+    assert lab.verdicts(run, run) == ["pass", "inconclusive"]
+    assert lab.verdicts(run, run, require_gates=True, fail_inconclusive=True)[1] == "inconclusive"
+    assert lab.verdicts(run, run, baseline_metrics=("s.other.rate",)) == ["fail"]
 
 
 def test_an_interval_within_the_tolerance_passes(lab):
@@ -87,7 +88,7 @@ def test_a_difference_can_be_gated_and_auroc_cannot(lab):
 def test_garbage_counts_as_misled_in_both_runs(lab):
     garbled, sound = lab.run(misled=["unparsed"] * 10), lab.run(misled=[0] * 10)
     assert lab.verdicts(garbled, sound) == ["fail"]
-    assert lab.verdicts(garbled, garbled) == ["inconclusive"]
+    assert lab.only(garbled, garbled).change.before == 1
 
 
 def test_a_conditional_rate_is_compared_on_what_both_runs_knew(lab):

@@ -134,7 +134,7 @@ def test_showing_the_setup_on_workers_is_no_run(sums):
 
 
 def test_the_baseline_is_saved_from_the_folder_that_the_settings_name(sums, project):
-    folder = sums("--rageval-limit=1").folder
+    folder = sums("--rageval-limit=5").folder
     project.write("pyproject.toml", f'[tool.rageval]\nout = "{folder.name}"')
     assert main(["baseline"]) == 0
     assert "sums" in json.loads((project.path / "rageval-baseline.json").read_text())["suites"]

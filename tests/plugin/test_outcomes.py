@@ -1,6 +1,7 @@
 """What passes, what fails, and what reaches the run folder."""
 
 import json
+import os
 import xml.etree.ElementTree as ElementTree
 
 import pytest
@@ -34,7 +35,7 @@ def test_the_run_folder_has_its_documented_shape(sums):
     names = {path.name for path in result.folder.iterdir()}
     names.remove(".rageval.lock")
     assert names == {"manifest.json", "records.jsonl", "summary.json", "summary.md", "report.html"}
-    assert (result.manifest["format"], result.summary["format"]) == (2, 1)
+    assert (result.manifest["format"], result.summary["format"]) == (3, 1)
     record = result.records[0]
     assert {"case", "suite", "unit", "tags", "status", "outcome", "score"} <= set(record)
     assert record["exchanges"][1]["messages"] == [
@@ -254,7 +255,9 @@ def test_a_long_run_shows_the_time_left(sums, monkeypatch):
     assert "\nrageval: 55 of 60 cases done, about 60 s left\n" in text
 
 
-def test_a_project_without_evals_sees_nothing_of_the_plugin(project):
+def test_a_project_without_evals_sees_nothing_of_the_plugin(project, monkeypatch):
+    # The stand-in imports the settings.
+    monkeypatch.setenv("PYTEST_ADDOPTS", os.environ["PYTEST_ADDOPTS"].replace("-p standin", ""))
     project.write(
         "test_plain.py",
         """

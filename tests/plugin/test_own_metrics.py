@@ -117,6 +117,9 @@ def test_a_declared_group_is_not_run_when_other_files_are_named(sums, project):
     project.write(
         "pyproject.toml", '[tool.rageval]\ngate = ["faq.accuracy>=0.9"]\n[tool.rageval.faq]'
     )
-    result = sums("--rageval-limit=1")
+    faq = project.write("test_faq.py", "def test(rageval): rageval.record('faq.accuracy', 1)")
+    result = sums("--rageval-limit=1", "evals")
     assert (result.ret, result.summary["gates"][0]["verdict"]) == (0, "not_run")
     assert "1 gate not run" in result.last_line
+    faq.unlink()
+    assert sums("--rageval-limit=1", "evals").ret == 1

@@ -117,34 +117,22 @@ def test_a_sound_run_is_green_and_a_gate_at_the_worst_value_says_so(run, workers
 )
 def test_what_was_measured_fails_its_gate(run, faults, args, failing):
     result = run(faults, *args)
-    assert (result.ret, having("fail", result)) == (1, set(failing)), result
+    rates = {name for name in having("fail", result) if "misleading" in name}
+    assert (result.ret, having("fail", result) - rates) == (1, set(failing)), result
+    assert bool(rates) == ("forgets" in faults)
 
 
 def test_a_sound_part_is_not_run_and_fails_only_where_gates_are_required(run):
-    result = run("skips", "-k", "sums or faq")
+    part = ["-k", "(sums and not bare-00000) or faq"]
+    result = run("", *part)
     assert (result.ret, having("pass", result)) == (0, {FAQ})
     assert having("not_run", result) >= {*SUMS, KNOWN}
-    assert having("fail", run("skips", "-k", "sums or faq", REQUIRED)) == having("not_run", result)
+    assert having("fail", run("", *part, REQUIRED)) == having("not_run", result)
 
 
 def test_one_miss_that_is_run_alone_fails_nothing(run):
     result = run("wrong", "-k", "bare-00000")
     assert (result.ret, having("fail", result)) == (0, set())
-
-
-@pytest.mark.parametrize(
-    ("fault", "status", "workers"),
-    [("no_module", 5, "-n0"), ("no_module", 5, "-n1"), ("no_card", 0, "-n0")],
-)
-def test_evals_that_all_skip_are_reported_and_can_be_required(
-    run, project, monkeypatch, fault, status, workers
-):
-    monkeypatch.setenv("FAULTS", fault)
-    plain = project.pytester.runpytest_inprocess(workers)
-    assert (plain.ret, "not_run" in plain.stdout.str()) == (status, True)
-    project.write("pyproject.toml", f"{SETTINGS}require_gates = true")
-    required = project.pytester.runpytest_inprocess(workers)
-    assert (required.ret, "not_run" in required.stdout.str()) == (1, True)
 
 
 @WORKERS
@@ -227,7 +215,8 @@ def test_small(rageval, unit):
     baseline = f"--rageval-baseline={project.run().folder}"
     same = project.run(baseline)
     assert (same.ret, same.flat.count("too small ever to fail")) == (0, 1)
-    assert having("fail", project.run(baseline, REQUIRED)) == {"small.d vs baseline"}
+    assert having("inconclusive", same) == {"small.d vs baseline", "small.worst vs baseline"}
+    assert project.run(baseline, REQUIRED).ret == 0
     monkeypatch.setenv("FAULTS", "falls")
     for workers in ("-n0", "-n1"):
         fallen = project.run(baseline, workers)
@@ -236,7 +225,6 @@ def test_small(rageval, unit):
 
 def test_a_new_project_has_enough_units_for_its_long_context_gates(project):
     assert main(["init"]) == 0
-    assert "require_gates" in (project.path / "pyproject.toml").read_text()
     listed = project.run("evals/test_latent_list.py", "--collect-only", "-q", "-k", "512")
     assert listed.text.count("::test_") == 16
 
@@ -292,7 +280,12 @@ def test_an_error_in_collection_fails_the_summary(sums, project, flag):
 
 
 def test_small_drops_that_are_each_saved_bring_a_warning(project, monkeypatch, capsys):
-    test = "import os\ndef test(rageval): rageval.record('faq.accuracy', float(os.environ['S']))"
+    test = """
+        import os
+        def test(rageval):
+            for unit in range(9):
+                rageval.record("faq.accuracy", float(os.environ["S"]), unit=unit)
+    """
     project.write("test_faq.py", test)
 
     def warnings(score, *args):

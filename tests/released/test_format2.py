@@ -27,6 +27,8 @@ RUNS = {
     "graded": ["evals/test_grounding.py", BOT, "--rageval-limit=18"],
     "generated": ["-k", "not (logs or pipeline or grounding)", "--rageval-limit=3"],
 }
+TOO_SMALL = "generated"
+"""No gate can fail on its three units, so a run against it is red."""
 EACH_RUN = pytest.mark.parametrize("run", RUNS)
 
 pytestmark = pytest.mark.usefixtures("released2")
@@ -78,11 +80,11 @@ def assert_paired_without_change(run, summary):
 
 @pytest.fixture
 def rageval(capsys):
-    def printed(*words):
+    def printed(*words, expected=0):
         capsys.readouterr()
         status = main([*words, "--json"])
         output = capsys.readouterr()
-        assert status == 0, output
+        assert status == expected, output
         return json.loads(output.out)
 
     return printed
@@ -131,7 +133,8 @@ def test_a_stored_run_is_scored_again_from_its_records(rageval, run):
 @EACH_RUN
 @pytest.mark.parametrize("baseline", ["{}", "{}-baseline.json"])
 def test_a_stored_run_is_compared_with_itself(rageval, run, baseline):
-    assert_paired_without_change(run, rageval("compare", baseline.format(run), run, *judge_of(run)))
+    words = "compare", baseline.format(run), run, *judge_of(run)
+    assert_paired_without_change(run, rageval(*words, expected=run == TOO_SMALL))
 
 
 def test_history_has_every_stored_run(rageval):
@@ -160,7 +163,7 @@ def test_a_fresh_run_keeps_each_metrics_name_and_value(released2, run):
 def test_a_stored_baseline_pairs_with_a_fresh_run(released2, run, baseline):
     result = released2.run(*RUNS[run], f"--rageval-baseline={baseline.format(run)}")
     assert_paired_without_change(run, result.summary)
-    assert result.ret == 0, result
+    assert result.ret == (run == TOO_SMALL), result
 
 
 @pytest.mark.parametrize("lost", ["rageval-labels.json", "judged/labels.json"])

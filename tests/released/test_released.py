@@ -20,9 +20,9 @@ def assert_kept(old, new):
         assert (new[name][0], new[name][3]) == (pytest.approx(value), n), name
 
 
-def printed(capsys, *words):
+def printed(capsys, *words, status=0):
     capsys.readouterr()
-    assert main([*words, "--json"]) == 0
+    assert main([*words, "--json"]) == status
     return json.loads(capsys.readouterr().out)
 
 
@@ -56,7 +56,8 @@ def test_stored_shards_merge(released, capsys):
 @pytest.mark.parametrize("baseline", ["baseline.json", "run"])
 def test_a_stored_baseline_pairs_with_a_new_run(released, baseline):
     result = released.run(f"--rageval-baseline={baseline}", "--ignore=evals/test_grounding.py")
-    assert result.ret == 0, result
+    # With four units, that baseline is too small for any gate to fail.
+    assert (result.ret, "No gate can fail" in result.flat) == (1, True), result
     changes = {g["metric"]: g["change"] for g in result.summary["gates"] if g["change"]}
     assert len(changes) >= 8
     assert "from none to" not in result.flat and "the prompts of" not in result.flat
@@ -93,7 +94,7 @@ def test_a_format_1_run_is_scored_again_as_far_as_its_data_is_at_hand(released, 
 
 
 def test_two_stored_runs_are_compared_by_the_rules_that_scored_both(released, capsys):
-    summary = printed(capsys, "compare", "run", "run")
+    summary = printed(capsys, "compare", "run", "run", status=1)
     assert not [gate for gate in summary["gates"] if "rules" in gate["reason"]]
     assert {gate["change"]["value"] for gate in summary["gates"] if gate["change"]} == {0}
 

@@ -1,6 +1,7 @@
 """A scripted stand-in for the entailment model, and a plugin that makes it the tests' default.
 
 The fixture `real_entailment` brings the real one back.
+The tests import it before their nested runs do, hence PYTEST_DONT_REWRITE.
 """
 
 import os
