@@ -6,9 +6,11 @@ Each trial draws a baseline and a later run, and takes them through the real gat
 """
 
 import argparse
+import json
 import sys
 import tempfile
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -21,7 +23,9 @@ from pytest_rageval.gates.baseline import baseline_of
 from pytest_rageval.gates.baseline_file import baseline_text
 from pytest_rageval.gates.decide import decide_gates, prepare_gates
 from pytest_rageval.gates.early_stop import EarlyStop
+from pytest_rageval.running.sample import draw_sample, suite_info
 from pytest_rageval.runs.folder import Run
+from pytest_rageval.suites.logs import Logs
 
 
 def run_of(scores):
@@ -42,11 +46,31 @@ def run_of(scores):
     return Run(Manifest("0", "", "finished", {}, 0, {}, {}, [plan]), records)
 
 
+def logged_run(scores, rng, file):
+    """A log that asks each question 1 to 49 times, under new ids, and mostly answers it alike."""
+    rows = []
+    for unit, (score,) in enumerate(scores):
+        for slip in rng.random(rng.integers(1, 50)) < 0.02:
+            said = {"response": str(int(score != slip)), "reference": "1"}
+            rows.append({"id": rng.bytes(8).hex(), "question": f"Question {unit}?", **said})
+    file.write_text("".join(json.dumps(row) + "\n" for row in rows))
+    sample = draw_sample(Logs(Settings(data={"logs": str(file)})))
+    info = suite_info(sample, set(sample.entries), (), ())
+    info = replace(info, metrics=[Metric("logs.all.score", headline=True)])
+    records = [each.record("scored", score=float(each.case.reply.text)) for each in sample.entries]
+    return Run(Manifest("0", "", "finished", {}, 0, {}, {}, [info]), records)
+
+
 def flips(rng, shape, wrong, right):
     """Binary scores, of which these shares turn wrong and right."""
     lot, steady = rng.random(shape), rng.random(shape) < 0.7
     turned_wrong, turned_right = lot < wrong, lot >= 1 - right
     return turned_wrong | (steady & ~turned_right), turned_right | (steady & ~turned_wrong)
+
+
+def repeated(rng, shape, wrong, right):
+    """As `flips`, in a log that repeats its questions."""
+    return flips(rng, shape, wrong, right)
 
 
 def skewed(rng, shape, wrong, right):
@@ -61,11 +85,9 @@ def near_the_floor(rng, shape, wrong, right):
     return rng.random(shape) < rates, rng.random(shape) < rates
 
 
-def trial(before, scores, file, stop_early):
+def trial(before, after, file, stop_early):
     """Whether a gate failed, and how many units ran."""
-    after, gates = run_of(scores), scores.shape[1]
-    file.write_text(baseline_text(baseline_of(run_of(before), file).suites))
-
+    file.write_text(baseline_text(baseline_of(before, file).suites))
     prepared = prepare_gates(Settings(baseline=file, stop_early=stop_early), after.manifest, False)
     early = EarlyStop(prepared, after.manifest)
     for count, record in enumerate(after.records, 1):
@@ -73,7 +95,7 @@ def trial(before, scores, file, stop_early):
             after = Run(replace(after.manifest, state="stopped_early"), after.records[:count])
             break
     failed = any(result.verdict == "fail" for result in decide_gates(prepared, after).results)
-    return failed, -(-len(after.records) // gates)
+    return failed, len({record.unit for record in after.records})
 
 
 def simulate(trials, units, gates, wrong, right, stop_early, draw=flips):
@@ -81,8 +103,10 @@ def simulate(trials, units, gates, wrong, right, stop_early, draw=flips):
     rng = np.random.default_rng([units, gates, round(100 * wrong), stop_early])
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder) / "baseline.json"
+        log = partial(logged_run, rng=rng, file=Path(folder) / "log.jsonl")
+        made = log if draw is repeated else run_of
         drawn = (draw(rng, (units, gates), wrong, right) for _ in range(trials))
-        results = [trial(before, after, file, stop_early) for before, after in drawn]
+        results = [trial(made(before), made(after), file, stop_early) for before, after in drawn]
     failed, ran = zip(*results, strict=True)
     return float(np.mean(failed)), float(np.median(ran))
 
@@ -90,7 +114,9 @@ def simulate(trials, units, gates, wrong, right, stop_early, draw=flips):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--scale", type=float, default=1, help="multiplies the number of runs")
-    parser.add_argument("--scores", choices=["flips", "skewed", "near_the_floor"], nargs="+")
+    parser.add_argument(
+        "--scores", choices=["flips", "repeated", "skewed", "near_the_floor"], nargs="+"
+    )
     parser.add_argument("--most-units", type=int, default=1000, help="leaves out larger runs")
     args, met = parser.parse_args(), True
 
@@ -106,6 +132,7 @@ def main():
             for runs, units in ((500, 200), (300, 30), (100, 1000))
             for early in (False, True)
         ),
+        (repeated, 500, 20, 1, 0.25, 0.25, False, seldom),
         (near_the_floor, 500, 30, 10, 0.15, 0.15, False, seldom),
         *(
             (skewed, 1000, units, 1, 1 - gaining, gaining, False, seldom)

@@ -235,6 +235,11 @@ def test_ten_gates_seldom_cry_wolf(stop_early):
     assert bdtrc(round(15 * failed) - 1, 15, 0.05) > 0.02
 
 
+def test_repeated_questions_seldom_cry_wolf():
+    failed, units = SIMULATION["simulate"](10, 20, 1, 0.25, 0.25, False, SIMULATION["repeated"])
+    assert (bdtrc(round(10 * failed) - 1, 10, 0.05) > 0.02, units) == (True, 20)
+
+
 def test_a_six_point_drop_in_200_units_is_caught():
     failed, _ = SIMULATION["simulate"](50, 200, 1, 0.07, 0.01, False)
     assert bdtr(round(50 * failed), 50, 0.85) > 0.1
