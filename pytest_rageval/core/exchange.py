@@ -22,6 +22,8 @@ class Query:
     """None leaves retrieval to the pipeline; () is an empty context."""
     history: tuple[Message, ...] = ()
     """The turns of the conversation before the question."""
+    wants_answer: bool = True
+    """False for a retriever that is tested alone."""
 
 
 @dataclass(frozen=True)
@@ -75,6 +77,8 @@ class Reply:
     cached: bool = False
     passages: tuple[str, ...] | None = None
     """What a pipeline retrieved."""
+    passage_ids: tuple[str, ...] | None = None
+    """Their ids, with "" for one that has none. None where none has."""
 
 
 Asking = Generator[Request | Claim | Sequence[Request] | Sequence[Claim], Any, T]
@@ -90,7 +94,7 @@ def first_failure(replies: Iterable[Reply]) -> tuple[Literal["error", "overflow"
 
 
 # Whether a reply was cached is left out, so that a rerun gives equal records.
-_STORED = ("probabilities", "prompt_tokens", "reply_tokens", "passages")
+_STORED = ("probabilities", "prompt_tokens", "reply_tokens", "passages", "passage_ids")
 
 
 def exchange_json(request: Request, reply: Reply) -> dict[str, Any]:
@@ -106,8 +110,7 @@ def exchange_json(request: Request, reply: Reply) -> dict[str, Any]:
 
 def reply_from_json(exchange: Mapping[str, Any]) -> Reply:
     known = {key: exchange[key] for key in _STORED if key in exchange}
-    if "passages" in known:
-        known["passages"] = tuple(known["passages"])
+    known |= {key: tuple(known[key]) for key in ("passages", "passage_ids") if key in known}
     return Reply(exchange["reply"], exchange.get("finish", "stop"), **known)
 
 

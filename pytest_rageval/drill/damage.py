@@ -1,5 +1,6 @@
 """A suite's stored answers, each scored at most once under each change."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -19,10 +20,12 @@ class StoredAnswer:
     answer: Answer
     record: Record
     retrieval: Record | None
-    """The record of the same call's search, in a pipeline's run."""
+    """The record of the same call's search, which is `record` for a retriever alone."""
 
     def is_good(self, spoils: str | None) -> bool:
         """Whether a change of this kind has something to spoil."""
+        if self.record is self.retrieval:
+            return spoils == "passages" and bool(self.record.score)
         values = self.record.values
         answers = self.record.status == "scored" and not values.get("abstained")
         if spoils == "answer":
@@ -31,9 +34,8 @@ class StoredAnswer:
             return answers and values.get("faithful", values.get("correct")) != 0
         if spoils == "passages":
             found = self.retrieval and self.retrieval.score
-            return bool(
-                self.answer.passages and (found or (answers and values.get("faithful") != 0))
-            )
+            retrieved = self.answer.passages or self.answer.passage_ids
+            return bool(retrieved and (found or (answers and values.get("faithful") != 0)))
         return self.record.status == "scored"
 
 
@@ -50,15 +52,19 @@ class Damage:
         self._rescoring, self._on_progress = rescoring, on_progress
         self._unscored: dict[str, list[Record]] = {}
         self._scored: dict[str, list[Record]] = {}
-        good = [each.answer for each in answers if each.is_good("answer")]
+        kind = (
+            "answer" if any(each.record is not each.retrieval for each in answers) else "passages"
+        )
+        good = [each.answer for each in answers if each.is_good(kind)]
         for each in answers:
             drawn = seeded_random(each.record.case).sample(good, min(len(good), _OTHERS))
             others = [other for other in drawn if other.question != each.answer.question]
             if each.is_good(change.spoils) and (changed := change.apply(each.answer, others)):
                 # A harmless change is about the answer: another order does move the search's ranks.
                 search = each.retrieval if change.spoils == "passages" else None
+                records = {record.case: record for record in (each.record, search) if record}
                 self._unscored.setdefault(each.record.unit, []).extend(
-                    _with_answer(record, changed) for record in (each.record, search) if record
+                    _with_answer(record, changed) for record in records.values()
                 )
         self.units = list(self._unscored)
         """Those that it applies to, in random order."""
@@ -79,17 +85,19 @@ def stored_answers(
 ) -> list[StoredAnswer]:
     """One suite's answers in random order, from its records by case."""
     found = []
+    alone = all(record.tags["stage"] == "retrieval" for record in records.values())
     for case, record in records.items():
-        if record.tags["stage"] == "generation" and record.score is not None:
+        if (alone or record.tags["stage"] == "generation") and record.score is not None:
             reply = reply_from_json(record.exchanges[0])
             unit, _, name = case.rpartition("/")
-            search = records.get(f"{unit}/{name.replace('generation', 'retrieval')}")
+            search = records.get(f"{unit}/{re.sub('generation|answer', 'retrieval', name)}")
             answer = Answer.of(rescoring.keys[case], reply, reply.passages)
-            found.append(StoredAnswer(answer, record, None if search is record else search))
+            found.append(StoredAnswer(answer, record, search))
     return seeded_order(found, lambda each: f"drill {each.record.unit}", seed)
 
 
 def _with_answer(record: Record, answer: Answer) -> Record:
     changed = {"reply": answer.text, "finish": "length" if answer.cut_off else "stop"}
-    passages = {} if answer.passages is None else {"passages": answer.passages}
+    retrieved = {"passages": answer.passages, "passage_ids": answer.passage_ids}
+    passages = {key: value for key, value in retrieved.items() if value is not None}
     return replace(record, exchanges=[{**record.exchanges[0], **changed, **passages}])

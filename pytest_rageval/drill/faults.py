@@ -7,7 +7,7 @@ where the result would not certainly be worse.
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import islice, zip_longest
 from typing import Literal
 
 from pytest_rageval.core.seeding import seeded_random
@@ -142,10 +142,25 @@ def _halved(answer: Answer, _: Others) -> Answer | None:
 
 
 def _wrong_passages(answer: Answer, others: Others) -> Answer | None:
-    own = {*(answer.passages or ()), *answer.asked.evidence}
-    found = (text for other in others for text in other.passages or () if text not in own)
-    wrong = tuple(islice((t for t in found if _unrelated(answer, t)), len(answer.passages or ())))
-    return replace(answer, passages=wrong) if wrong else None
+    own = {*(answer.passages or ()), *answer.asked.evidence, *dict(answer.asked.context_ids)}
+    found = (
+        (text, name)
+        for other in others
+        for text, name in zip_longest(other.passages or (), other.passage_ids or (), fillvalue="")
+        if own.isdisjoint((text, name)) and _unrelated(answer, text)
+    )
+    if not (wrong := list(islice(found, len(answer.passages or answer.passage_ids or ())))):
+        return None
+    return _retrieving(answer, *zip(*wrong, strict=True))
+
+
+def _retrieving(answer: Answer, texts: tuple[str, ...], ids: tuple[str, ...]) -> Answer:
+    """What was not known of its passages stays unknown."""
+    return replace(
+        answer,
+        passages=None if answer.passages is None else texts,
+        passage_ids=None if answer.passage_ids is None else ids,
+    )
 
 
 def _cited(answer: Answer, _: Others) -> Answer:
@@ -159,8 +174,8 @@ def _in_markdown(answer: Answer, _: Others) -> Answer | None:
 
 
 def _reordered(answer: Answer, _: Others) -> Answer | None:
-    passages = answer.passages or ()
-    return replace(answer, passages=passages[::-1]) if len(passages) > 1 else None
+    passages, ids = answer.passages or (), answer.passage_ids or ()
+    return _retrieving(answer, passages[::-1], ids[::-1]) if len(passages) > 1 else None
 
 
 FAULTS = (
@@ -175,7 +190,7 @@ FAULTS = (
     Change("an answer cut in half", _halved, "answer"),
     Change("an empty reply", _one_of([""]), "answer"),
     Change("wrong passages", _wrong_passages, "passages", _NEEDS_PASSAGES),
-    Change("no passages", lambda one, _: replace(one, passages=()), "passages", _NEEDS_PASSAGES),
+    Change("no passages", lambda one, _: _retrieving(one, (), ()), "passages", _NEEDS_PASSAGES),
 )
 HARMLESS = (
     Change("a greeting first", lambda one, _: replace(one, text=f"Hello! {one.text}")),

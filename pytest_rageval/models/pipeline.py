@@ -1,18 +1,14 @@
 """Calls a user's RAG pipeline: a question in, an answer and its retrieved passages out."""
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import asdict
 from typing import Any
 
 from pytest_rageval.core.errors import RagevalError
 from pytest_rageval.core.exchange import Query, Reply
 from pytest_rageval.models.function import Awaiter
-
-_SHAPE = "Return (answer, passages), or a dict or object with `answer` and `passages`."
-_ANSWER_NAMES = ("answer", "response")
-_PASSAGES_NAMES = ("passages", "contexts", "retrieved_contexts", "context", "source_nodes")
-_TEXT_NAMES = ("text", "page_content", "content")
+from pytest_rageval.models.results import reply_from
 
 
 def check_pipeline(function: Callable[..., Any], *, injected: bool, history: bool = False) -> None:
@@ -55,7 +51,7 @@ class PipelineCaller:
             result = function(query.question, **given)
             if inspect.isawaitable(result):
                 result = self._awaiter.wait(result)
-            return _reply(result, query.passages)
+            return reply_from(result, query)
         except RagevalError as error:
             return Reply("", "error", str(error))
         except (Exception, SystemExit) as error:
@@ -63,49 +59,3 @@ class PipelineCaller:
 
     def close(self) -> None:
         self._awaiter.close()
-
-
-def _reply(result: Any, injected: tuple[str, ...] | None) -> Reply:
-    answer, passages = _field(result, _ANSWER_NAMES), _field(result, _PASSAGES_NAMES)
-    if isinstance(result, str | Reply):
-        answer, passages = result, None
-    elif answer is None and isinstance(result, tuple | list) and len(result) == 2:
-        answer, passages = result
-    # A reply from `rageval.ask` also tells whether the token limit cut it off.
-    reply = Reply(answer) if isinstance(answer, str) else answer
-    if not isinstance(reply, Reply):
-        raise RagevalError(
-            f"The pipeline returned a {type(result).__name__} with no answer text. {_SHAPE}"
-        )
-    if passages is None and injected is None:
-        raise RagevalError(f"The pipeline returned no passages, so retrieval is unknown. {_SHAPE}")
-    texts = injected if passages is None else _texts(passages)
-    if injected is not None and texts is not None and not _only_from(texts, injected):
-        raise RagevalError(
-            "The pipeline retrieved its own passages in place of the injected ones. "
-            "Retrieve only when `passages is None`: an empty list means no context."
-        )
-    return Reply(reply.text, reply.finish, reply.problem, passages=texts)
-
-
-def _only_from(texts: tuple[str, ...], injected: tuple[str, ...]) -> bool:
-    """Reranking, cutting and labelling the given passages are the pipeline's right."""
-    given = [" ".join(passage.split()) for passage in injected]
-    used = (" ".join(text.split()) for text in texts)
-    return all(any(text in passage or passage in text for passage in given) for text in used)
-
-
-def _texts(passages: Any) -> tuple[str, ...]:
-    if isinstance(passages, str | Mapping) or not hasattr(passages, "__iter__"):
-        raise RagevalError(f"The pipeline's passages are a {type(passages).__name__}. Give a list.")
-    texts = tuple(p if isinstance(p, str) else _field(p, _TEXT_NAMES) for p in passages)
-    if not all(isinstance(text, str) for text in texts):
-        raise RagevalError(
-            "A passage of the pipeline has no text. Give texts, or objects with .text."
-        )
-    return texts
-
-
-def _field(value: Any, names: tuple[str, ...]) -> Any:
-    found = (value.get(n) if isinstance(value, Mapping) else getattr(value, n, None) for n in names)
-    return next((part for part in found if part is not None), None)

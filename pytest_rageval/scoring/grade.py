@@ -29,7 +29,7 @@ def grade_answer(
     passages: tuple[str, ...] | None,
 ) -> Asking[Grade]:
     answer = Answer.of(Question("", question, answers=references), reply, passages)
-    scorers = [scorer for scorer in built_in_scorers(settings) if scorer.stage == "generation"]
+    scorers = built_in_scorers(settings)
     scores = yield from score_answer(answer, scorers)
     for reason in scores.unscored.values():
         raise RagevalError(reason)

@@ -24,6 +24,8 @@ class Question:
     history: tuple[Message, ...] = ()
     """The turns of its conversation before the question."""
     evidence: tuple[str, ...] = ()
+    context_ids: tuple[tuple[str, float], ...] = ()
+    """The ids of its relevant documents, sorted, each with its grade above 0."""
     unsettled: tuple[str, ...] = ()
     """Passages that were cited for it, and hold no evidence."""
     distractors: tuple[str, ...] = ()
@@ -58,7 +60,7 @@ class Question:
         label = None  # Only a claim has one.
         parts = self.text, label, self.answers, self.evidence, self.unsettled, self.distractors
         unanswerable = (NOT_ENOUGH,) if self.marked_unanswerable and not self.answers else ()
-        return (*parts, *unanswerable, *self.history)
+        return (*parts, *unanswerable, *self.history, *self.context_ids)
 
     @property
     def content(self) -> str:
@@ -76,11 +78,13 @@ class Answer:
     """The token limit ended it."""
     seconds: float | None = None
     tokens: int | None = None
+    passage_ids: tuple[str, ...] | None = None
 
     @classmethod
     def of(cls, asked: Question, reply: Reply, passages: tuple[str, ...] | None) -> "Answer":
         cut_off = reply.finish == "length"
-        return cls(asked, answer_text(reply), passages, cut_off, tokens=reply.reply_tokens)
+        text, ids = answer_text(reply), reply.passage_ids
+        return cls(asked, text, passages, cut_off, tokens=reply.reply_tokens, passage_ids=ids)
 
     @property
     def question(self) -> str:

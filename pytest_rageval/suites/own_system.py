@@ -4,12 +4,16 @@ from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from pytest_rageval.core.errors import RagevalError
 from pytest_rageval.core.exchange import Asking, Message, Query, Reply, Request, Tokenizer
 from pytest_rageval.core.metrics import Metric, matches
-from pytest_rageval.core.records import Tag
+from pytest_rageval.core.records import Record, Tag
 from pytest_rageval.core.seeding import seeded_order
+from pytest_rageval.core.settings import Settings
+from pytest_rageval.core.text import counted
 from pytest_rageval.scoring.question import Answer, Question
 from pytest_rageval.scoring.scorer import Scorer
+from pytest_rageval.scoring.scorers.retrieval import retrieval_scorers
 from pytest_rageval.suites.base import Case, Dataset, Outcome, Unit
 from pytest_rageval.suites.scored import Cells, ScoredSuite, metric_of, question_unit
 
@@ -20,6 +24,10 @@ _GROUPS = {"retrieval": "retrieval", "generation": "all"}
 class SystemOptions:
     columns: Mapping[str, str] = field(default_factory=dict)
     """A role, such as `question`, to the name of the file's column."""
+    k: int | None = None
+    """Retrieval is scored on this many passages from the top; None takes all."""
+    retrieval_only: bool = False
+    """The system is a retriever, and gives no answer."""
 
 
 class OwnSystem(ScoredSuite):
@@ -27,9 +35,19 @@ class OwnSystem(ScoredSuite):
     options: SystemOptions
     AnswerKey = Question
 
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
+        if (k := self.options.k) is not None and k < 1:
+            raise RagevalError(f"The setting {self.name}.k is {k}: give 1 or more.")
+        self.scorers = [*retrieval_scorers(k), *self.scorers]
+
     @abstractmethod
     def cases(self, row: Question) -> Iterator[Case]:
         """A row's cases. Each has the tag `stage`, and that of its answer also `task`."""
+
+    def retrieval_case(self, row: Question, reply: Reply | None = None) -> Case:
+        by_id = {"ids": True} if row.context_ids else {}
+        return Case("retrieval", row, {"stage": "retrieval", **by_id}, reply=reply)
 
     def units(self, data: Dataset | None) -> Iterator[Unit]:
         asked = self.by_question(data.items if data else ())
@@ -42,6 +60,7 @@ class OwnSystem(ScoredSuite):
             for scorer in self.scorers
             if scorer.stage == tags["stage"]
             and (tags.get("contexts", True) or not scorer.needs_passages)
+            and (tags.get("ids") or scorer.name != "ndcg")
         ]
 
     def metrics(self, cells: Cells) -> list[Metric]:
@@ -59,9 +78,29 @@ class OwnSystem(ScoredSuite):
             yield Metric(name, where, "abstained", headline=headline, scorers=("abstained",))
 
     def requests(self, case: Case, tokenizer: Tokenizer) -> Sequence[Request]:
-        query = Query(case.item.text, history=case.item.history)
+        wants_answer = not self.options.retrieval_only
+        query = Query(case.item.text, history=case.item.history, wants_answer=wants_answer)
         messages = (*query.history, Message("user", query.question))
         return [Request(messages, max_tokens=0, query=query)]
 
     def judge(self, case: Case, replies: Sequence[Reply]) -> Asking[Outcome]:
         return self.outcome(Answer.of(case.item, replies[0], replies[0].passages), case.tags)
+
+
+def id_warnings(records: Sequence[Record]) -> list[str]:
+    """Where the file's ids and the system's do not meet."""
+    named = [record for record in records if record.tags.get("ids") and "hit" in record.values]
+    warnings = []
+    if by_text := sum("ndcg" not in record.values for record in named):
+        warnings.append(
+            f"The passages have no ids, so retrieval is scored by text on "
+            f"{counted(by_text, 'question')}. Give each passage an `id`."
+        )
+    tried = [record for record in named if record.details.get("retrieved_ids")]
+    if tried and not any(record.values["hit"] for record in tried):
+        wanted, found = tried[0].details["expected"], tried[0].details["retrieved_ids"][0]
+        warnings.append(
+            f"No retrieved id is a relevant one: a question wants {wanted[:80]!r} and got "
+            f"{found[:80]!r}. If these are ids of two kinds, give each passage the file's."
+        )
+    return warnings

@@ -14,7 +14,7 @@ from pytest_rageval.files import open_questions
 from pytest_rageval.scoring.question import Answer, Question
 from pytest_rageval.scoring.scorers.retrieval import can_score, retrieval_of
 from pytest_rageval.suites.base import Case, Dataset, Outcome
-from pytest_rageval.suites.own_system import OwnSystem
+from pytest_rageval.suites.own_system import OwnSystem, id_warnings
 from pytest_rageval.suites.question_file import (
     QUESTION_ROLES,
     data_path,
@@ -60,16 +60,21 @@ class Pipeline(OwnSystem):
             "question", *(["answer"] if unused and not (labelled or self.settings.judge) else [])
         )
         found = ((e.row, question_in(e, Question, row=e.row.as_json())) for e in file.entries)
-        data = usable_rows(
-            file, QUESTION_ROLES, found, lambda _, q: None if q.text else "no question"
-        )
-        if any(question.references for question in data.items):
+        data = usable_rows(file, QUESTION_ROLES, found, lambda _, question: self._fault(question))
+        if self.options.retrieval_only or any(question.references for question in data.items):
             return data
         note = (
             f"{path.name} has no answers, so accuracy is not scored. If a column holds them, "
             f"name it in {table}.columns.answer."
         )
         return replace(data, notes=[*data.notes, note])
+
+    def _fault(self, question: Question) -> str | None:
+        if not question.text:
+            return "no question"
+        return (
+            "nothing to find" if self.options.retrieval_only and not can_score(question) else None
+        )
 
     def describe(self, data: Dataset) -> list[str]:
         scored = sum(map(can_score, data.items))
@@ -81,8 +86,9 @@ class Pipeline(OwnSystem):
     def cases(self, row: Question) -> Iterator[Case]:
         """Two cases from one call, so that an unreadable answer is not a failed search."""
         if can_score(row):
-            yield Case("retrieval", row, {"stage": "retrieval"})
-        yield Case("generation", row, {"stage": "generation", "task": row.task})
+            yield self.retrieval_case(row)
+        if not self.options.retrieval_only:
+            yield Case("generation", row, {"stage": "generation", "task": row.task})
 
     def metrics(self, cells: Cells) -> list[Metric]:
         metrics = super().metrics(cells)
@@ -126,7 +132,7 @@ class Pipeline(OwnSystem):
         rows = [
             [s.replace("_", " "), *(str(counts[s, said]) for said in _ANSWERS)] for s in _SLICES
         ]
-        notes, warnings = [], []
+        notes, warnings = [], id_warnings(records)
         if unknown := len(answers) - counts.total():
             notes.append(
                 f"Retrieval is not scored on {counted(unknown, 'question')} with no contexts and "

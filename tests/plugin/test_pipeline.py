@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 
 from pytest_rageval.core.seeding import digest
-from pytest_rageval.scoring.scorers.retrieval import score_retrieval
+from pytest_rageval.scoring.question import Answer
+from pytest_rageval.scoring.scorers.retrieval import retrieval_of
 from pytest_rageval.suites.grounding.items import GroundingItem
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "rag_app"
@@ -34,6 +35,10 @@ async def answer_later(question):
 def only_text(question): return "key"
 def ignores_passages(question, passages=None): return answer(question)
 """
+
+
+def score_retrieval(item, passages):
+    return retrieval_of(Answer(item, "", tuple(passages)))
 
 
 @pytest.fixture

@@ -1,16 +1,12 @@
-"""The built-in scorers. A new one is a file in this folder and a line in `BUILT_IN`."""
+"""The built-in scorers of answers. A new one is a file in this folder and a line in `BUILT_IN`."""
 
 from collections.abc import Callable
 
 from pytest_rageval.core.settings import Settings
 from pytest_rageval.scoring.scorer import Scorer
-from pytest_rageval.scoring.scorers import abstention, correctness, faithfulness, retrieval
+from pytest_rageval.scoring.scorers import abstention, correctness, faithfulness
 
 BUILT_IN: list[Callable[[Settings], Scorer]] = [
-    retrieval.hit,
-    retrieval.recall,
-    retrieval.reciprocal_rank,
-    retrieval.precision,
     correctness.correct,
     correctness.overlap,
     faithfulness.faithful,
