@@ -95,11 +95,13 @@ class Tests:
     """The functions that have no suite, and the files that skipped themselves."""
     uncollected: Sequence[str] = ()
     """Where collection failed."""
-    every_file: bool = False
-    """The command line left out no file that may hold evals."""
+    elsewhere: Sequence[str] | None = None
+    """Names of the files that may hold evals, and that the command line left out. Formats 1 and 2
+    do not tell."""
 
     def left_out(self, function: str) -> bool:
-        return function in self.incomplete or function.partition("::")[0] in self.incomplete
+        file = function.partition("::")[0]
+        return function in self.incomplete or file in (*self.incomplete, *(self.elsewhere or ()))
 
     def unheard(self) -> list[str]:
         """Plain tests that were left out, so that nothing tells which metrics they record."""

@@ -47,9 +47,13 @@ def lost_tests(
         ran = (before - now).intersection(tests.ran)
         if silent := sorted(function for function in ran if not tests.left_out(function)):
             return f"{some_of(silent)} recorded nothing for it, unlike in the baseline. {_GONE}"
-    if not cells and tests.every_file and (suite in registered() or not tests.incomplete):
-        return f"No test gave it a score, and the command line left none out. {_GONE}"
-    return None
+    if cells or tests.elsewhere is None:
+        return None
+    if before:
+        left_out = any(map(tests.left_out, before))
+    else:
+        left_out = bool(tests.elsewhere or (tests.incomplete and suite not in registered()))
+    return None if left_out else f"No test gave it a score, and none was deselected. {_GONE}"
 
 
 def lost_units(goal: Goal, pairs: Pairs) -> str | None:

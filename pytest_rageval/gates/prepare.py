@@ -181,10 +181,7 @@ def _regression(name: str, gates: Gates, manifest: Manifest) -> Regression:
         return Regression(name, _vanished(info, gates) if gone else NONE_SELECTED)
     # Plain tests have no manifest that could count the ones left out, but the baseline shows them.
     lost = functions_in(set(own_cases(name, gates.baseline)) - set(goal.cases(info)))
-    tests = manifest.tests
-    partial = goal.deselected(info) or any(
-        tests.left_out(each) or (_filtered(manifest) and each not in tests.ran) for each in lost
-    )
+    partial = goal.deselected(info) or any(map(manifest.tests.left_out, lost))
     if old is None or not (goal.cases(old.info) or _of_new_rows(goal, info, old)):
         why = f"The baseline has none of its cases. {_RENEW}"
     elif flaw := baseline_flaw(goal, old):
@@ -248,7 +245,8 @@ def _not_collected(name: str, gates: Gates, manifest: Manifest) -> bool:
     if not dot or any(info.name == suite and not info.from_tests for info in manifest.suites):
         return False
     # Plain tests name their metrics only when they run, so one that is left out can hide any.
-    hidden = _filtered(manifest) or bool(manifest.tests.unheard())
+    filtered = manifest.selection.get("keyword") or manifest.selection.get("markers")
+    hidden = bool(filtered or manifest.tests.unheard())
     if suite in listed:
         return hidden
     known = {*registered(), *gates.settings.suite_options}
@@ -257,10 +255,6 @@ def _not_collected(name: str, gates: Gates, manifest: Manifest) -> bool:
     asked_now = any(threshold.metric == name for threshold in gates.from_flags)
     mistyped = get_close_matches(suite, known | listed, cutoff=0.75) or _completions(name, manifest)
     return hidden and not asked_now and not mistyped
-
-
-def _filtered(manifest: Manifest) -> bool:
-    return bool(manifest.selection.get("keyword") or manifest.selection.get("markers"))
 
 
 def _completions(name: str, manifest: Manifest) -> list[str]:

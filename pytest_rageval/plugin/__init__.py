@@ -66,8 +66,11 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
 
 def pytest_collection(session: pytest.Session) -> None:
     # A gate must fail, not vanish, when no eval is collected.
-    if options.demands_a_run(session.config):
-        _executor(session.config)
+    config = session.config
+    if options.demands_a_run(config) or (
+        options.is_gated(config) and not options.evals_elsewhere(config)
+    ):
+        _executor(config)
 
 
 @pytest.hookimpl(wrapper=True)

@@ -170,8 +170,10 @@ class Executor:
             first_batch = sum(len(plan.batches) for plan in plans.values())
             follows = candidate != next(each for each in groups if each.model == candidate.model)
             plan = self.selection.plan(candidate, items, session.items, first_batch, follows)
-            skipped = plan.manifest.tests.skipped and self.selection.settings.gated
-            wanted = plan.expected or plan.plain or skipped or options.demands_a_run(self._config)
+            tests = plan.manifest.tests
+            lost = tests.skipped or not (tests.elsewhere or self.selection.has_evals)
+            wanted = plan.expected or plan.plain or options.demands_a_run(self._config)
+            wanted = wanted or (lost and self.selection.settings.gated)
             if not wanted or self._config.option.collectonly or self._config.option.setuponly:
                 return {}
             self._check_gates(plan)

@@ -17,10 +17,8 @@ def deselects(config: pytest.Config) -> bool:
     return picked or any("::" in arg for arg in config.args)
 
 
-def takes_every_file(config: pytest.Config, root: Path) -> bool:
-    """Whether its paths reach all of the project's test files that may hold evals."""
-    if config.getoption("lf", None):
-        return False
+def files_left_out(config: pytest.Config, root: Path) -> list[str]:
+    """Names of the project's test files that may hold evals, and that its paths do not reach."""
 
     def absolute(words: Iterable[str] | None) -> list[Path]:
         here = config.invocation_params.dir
@@ -33,7 +31,9 @@ def takes_every_file(config: pytest.Config, root: Path) -> bool:
     def reached(file: Path) -> bool:
         places = [file, *file.parents]
         start = next((n for n, place in enumerate(places) if place in given), None)
-        return start is not None and not any(
+        if start is None or config.getoption("lf", None):
+            return False
+        return not any(
             place in ignored
             or any(fnmatch(str(place), str(glob)) for glob in globs)
             or (place != file and any(map(place.match, barred)))
@@ -41,7 +41,7 @@ def takes_every_file(config: pytest.Config, root: Path) -> bool:
         )
 
     files = _test_files(root.resolve(), config.getini("python_files"))
-    return all(reached(file) or b"rageval" not in file.read_bytes() for file in files)
+    return sorted({f.name for f in files if not reached(f) and b"rageval" in f.read_bytes()})
 
 
 def _test_files(root: Path, patterns: list[str]) -> Iterator[Path]:

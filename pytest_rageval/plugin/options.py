@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from pytest_rageval.plugin.narrowing import deselects, takes_every_file
+from pytest_rageval.plugin.narrowing import files_left_out
 
 if TYPE_CHECKING:
     from pytest_rageval.core.settings import Settings
@@ -19,7 +19,7 @@ AUTO_WORKERS = pytest.StashKey[bool]()
 SKIPPED_FILES = pytest.StashKey[list[Path]]()
 """Files of evals that skipped themselves, as by `importorskip`."""
 UNCOLLECTED = pytest.StashKey[list[str]]()
-_EVERY_FILE = pytest.StashKey[bool]()
+_ELSEWHERE = pytest.StashKey[list[str]]()
 _SETTINGS = pytest.StashKey["Settings"]()
 
 # Key: (what follows the flag, or None for a switch; help)
@@ -75,9 +75,7 @@ def demands_a_run(config: pytest.Config) -> bool:
     if given(config):
         settings = settings_of(config)
         return bool(settings.gated or settings.require_gates or settings.shard)
-    if project_table(config).get("require_gates"):
-        return True
-    return is_gated(config) and not deselects(config) and has_every_file(config)
+    return bool(project_table(config).get("require_gates"))
 
 
 def is_gated(config: pytest.Config) -> bool:
@@ -87,13 +85,13 @@ def is_gated(config: pytest.Config) -> bool:
     return bool(table.get("gate") or table.get("baseline"))
 
 
-def has_every_file(config: pytest.Config) -> bool:
-    if _EVERY_FILE not in config.stash:
+def evals_elsewhere(config: pytest.Config) -> list[str]:
+    if _ELSEWHERE not in config.stash:
         from pytest_rageval.core.project import find_table
 
         file, _ = find_table(_folders(config))
-        config.stash[_EVERY_FILE] = takes_every_file(config, file.parent if file else _root(config))
-    return config.stash[_EVERY_FILE]
+        config.stash[_ELSEWHERE] = files_left_out(config, file.parent if file else _root(config))
+    return config.stash[_ELSEWHERE]
 
 
 def project_table(config: pytest.Config) -> Mapping[str, Any]:

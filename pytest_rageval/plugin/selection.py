@@ -161,6 +161,11 @@ class Selection:
     def suites(self) -> dict[str, Suite]:
         return {sample.suite.name: sample.suite for sample in self._samples.values()}
 
+    @property
+    def has_evals(self) -> bool:
+        """Whether any was collected, selected or not."""
+        return bool(self._evals)
+
     def check(self) -> None:
         """Raises what collection found wrong."""
         if self._error:
@@ -266,7 +271,7 @@ class Selection:
         }
         tests = Tests(
             skipped=sorted({*skipping, *skipped}),
-            every_file=self.settings.gated and options.has_every_file(self._config),
+            elsewhere=options.evals_elsewhere(self._config),
             incomplete=dict(collected - running + Counter(skipped)),
             plain=sorted({*self._plain, *skipped}),
             uncollected=self._config.stash.get(options.UNCOLLECTED, []),

@@ -163,7 +163,7 @@ def _merged_tests(parts: Sequence[Tests]) -> Tests:
         {m: sorted({name for p in parts for name in p.recorders.get(m, ())}) for m in metrics},
         dict(sorted(sum((Counter(part.incomplete) for part in parts), Counter[str]()).items())),
         skipped=sorted({name for part in parts for name in part.skipped}),
-        every_file=all(part.every_file for part in parts),
+        elsewhere=parts[0].elsewhere,
         failed=sorted({name for part in parts for name in part.failed}),
         ran=sorted({name for part in parts for name in part.ran}),
         plain=sorted({name for part in parts for name in part.plain}),

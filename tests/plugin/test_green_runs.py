@@ -220,9 +220,7 @@ def test_a_gate_whose_test_lacks_a_module_is_red(team, gated, gate, loss):
 def test_a_lost_eval_is_red_until_the_command_line_leaves_it_out(alone, gated, loss):
     gated(alone, "threshold")
     alone.project.write("evals/test_app.py", APP.replace(*LOSSES[loss]))
-    assert [alone.pytest(*args).ret for args in ([], ["evals"])] == [1, 1]
-    if loss != "it is no test":
-        assert alone.pytest("-k", "app or unit").ret == 1
+    assert [alone.pytest(*args).ret for args in ([], ["evals"], ["-m", "not slow"])] == [1] * 3
     for args in (["tests"], ["--ignore=evals"], ["--ignore-glob=*app.py"], ["-otestpaths=tests"]):
         result = alone.pytest(*args)
         assert (result.ret, "not_run" in result.stdout.str()) == (0, True), args
@@ -260,6 +258,17 @@ def test_a_plain_test_that_skips_may_have_fed_the_gate(alone, mark):
     result = alone.run()
     assert (result.ret, "test_hard" in gates(result)["faq.accuracy"]["reason"]) == (1, True)
     assert alone.run("-k", "easy").ret == 0
+
+
+def test_a_recording_test_that_is_gone_is_red_and_one_in_another_file_is_not_run(alone):
+    test = "def test_{}(rageval):\n for unit in range(6): rageval.record('faq.a', 1, unit=unit)\n"
+    alone.project.write("test_one.py", test.format("one") + test.format("two"))
+    alone.project.write("test_other.py", test.format("other"))
+    alone.commits_a_baseline()
+    narrowed = alone.run("test_one.py")
+    assert (narrowed.ret, gates(narrowed)["faq.a"]["verdict"]) == (0, "not_run")
+    alone.project.write("test_one.py", test.format("one"))
+    assert alone.run("-m", "not slow").ret == 1
 
 
 def test_a_gate_that_is_too_small_is_not_gated_and_says_so(team):
