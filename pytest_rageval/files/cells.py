@@ -8,6 +8,7 @@ import datetime
 import json
 import re
 import warnings
+from contextlib import suppress
 from typing import Any
 
 _STRING = r"""'[^'\\\n]*(?:\\.[^'\\\n]*)*'|"[^"\\\n]*(?:\\.[^"\\\n]*)*\""""
@@ -22,7 +23,8 @@ _TABLE_LINE = re.compile(r"^ *\|.*\| *$|-{3}:?\s*\||\|\s*:?-{3}", re.MULTILINE)
 
 def is_blank(value: Any) -> bool:
     if isinstance(value, str):
-        return not value or value.isspace()
+        # pandas turns a missing value into "nan".
+        return not value or value.isspace() or value == "nan"
     return value is None or (isinstance(value, float) and value != value)
 
 
@@ -74,6 +76,15 @@ def as_nested(value: Any) -> Any:
         ) from None
     # A set has no order, so its text would differ from run to run.
     return value if isinstance(parsed, set) else parsed
+
+
+def as_json(value: Any) -> Any:
+    """Like `as_nested`, but a JSON string is read too, and text that is not JSON stays text."""
+    with suppress(ValueError):
+        if isinstance(value, str) and value.startswith('"'):
+            value = json.loads(value, strict=False)
+        return as_nested(value)
+    return value
 
 
 def _parse(text: str) -> Any:

@@ -1,21 +1,29 @@
 """A row read by role: its question, its answers, its passages."""
 
+import json
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from math import inf
 from typing import Any
 
 from pytest_rageval.core.exchange import Message
-from pytest_rageval.files.cells import as_list, as_nested, as_text
+from pytest_rageval.files.cells import as_json, as_list, as_nested, as_text
 from pytest_rageval.files.layouts import (
     EXCERPT_FIELDS,
     PASSAGE_FIELDS,
+    PASSAGE_HOLDERS,
+    PASSAGE_IDS,
     PIPE,
     UNANSWERABLE,
     FileLayout,
 )
+from pytest_rageval.files.paths import at
 from pytest_rageval.files.rows import Row, column_key
-from pytest_rageval.files.turns import as_turns, is_conversation, message_of
+from pytest_rageval.files.turns import as_turns, is_conversation, last_reply, message_of
+
+_MARKER = re.compile(r"\A(?:<\d+-hop>|deepeval_source=.*?,deepeval_context=)\s*", re.DOTALL)
+"""What RAGAS and DeepEval put before a passage."""
 
 Columns = Mapping[str, tuple[str, ...]]
 """The columns that play each role; nearly always one."""
@@ -44,6 +52,21 @@ class MappedRow:
         if history and history[-1] == Message("user", question):
             history = history[:-1]
         return history + turns, question
+
+    def response(self) -> str:
+        return self.row.read(self.columns.get("response", ()), _response)
+
+    def context_ids(self) -> tuple[tuple[str, float], ...]:
+        """The relevant documents' ids, sorted, each with its grade."""
+        return self.row.read(self.columns.get("reference_context_ids", ()), _graded)
+
+    def retrieved_ids(self) -> tuple[str, ...] | None:
+        """From their column, or else from the passages. None where there are none."""
+        ids = self.row.read(self.columns.get("retrieved_context_ids", ()), _ids)
+        if not ids and isinstance(passages := as_json(self.get("passages")), list):
+            found = (at(_unwrapped(part), *PASSAGE_IDS) for part in as_list(passages))
+            ids = [as_text(name) if isinstance(name, str | int) else "" for name in found]
+        return tuple(ids) if any(ids) else None
 
     def answers(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
         """The answers and their aliases, from a text, a list, or SQuAD's and TriviaQA's objects."""
@@ -111,10 +134,10 @@ class MappedRow:
                     f"links to {text[:80]}, which is not a .txt or .md file in this file's folder. "
                     "Put the passage there, or in the cell"
                 )
-            yield text
+            yield _MARKER.sub("", text)
 
     def _object_text(self, passage: dict[Any, Any]) -> str:
-        fields = Row.of(self.row.where, passage.items())
+        fields = Row.of(self.row.where, _unwrapped(passage).items())
         if body := fields.text(*PASSAGE_FIELDS):
             return f"{title}: {body}" if (title := fields.text("title")) else body
         if excerpt := fields.text(*EXCERPT_FIELDS):
@@ -134,9 +157,44 @@ class MappedRow:
         return pages
 
 
+def _unwrapped(passage: Any) -> dict[Any, Any]:
+    if not isinstance(passage, dict):
+        return {}
+    inner = None if passage.keys() & {*PASSAGE_FIELDS} else at(passage, *PASSAGE_HOLDERS)
+    return inner if isinstance(inner, dict) else passage
+
+
+def _response(cell: Any) -> str:
+    if (text := last_reply(as_json(cell))) is not None:
+        return text
+    # The reply itself is JSON.
+    return as_text(cell) if isinstance(cell, str) else json.dumps(cell, default=str)
+
+
+def _ids(cell: Any) -> list[str]:
+    if isinstance(value := as_nested(cell), str):
+        if value.startswith("{"):
+            raise ValueError('is not JSON. Write ["a", "b"], or with grades {"a": 2, "b": 1}')
+        value = re.split(r"[|,;\n]", value.strip("[]"))
+    return [as_text(name) for name in as_list(value)]
+
+
+def _graded(cell: Any) -> tuple[tuple[str, float], ...]:
+    value = as_nested(cell)
+    written = value if isinstance(value, dict) else dict.fromkeys(_ids(value), 1)
+    try:
+        grades = {as_text(name): float(grade or 0) for name, grade in written.items()}
+    except (TypeError, ValueError):
+        raise ValueError('has a grade that is no number. Write it as {"a": 2, "b": 1}') from None
+    return tuple(sorted((name, grade) for name, grade in grades.items() if 0 < grade < inf))
+
+
 def _asked(cell: Any) -> tuple[tuple[Message, ...], str]:
-    value = as_nested(cell) if isinstance(cell, str) and cell.startswith("[{") else cell
-    if not is_conversation(value):
+    value = as_json(cell) if isinstance(cell, str) and cell.startswith("[{") else cell
+    if isinstance(value, list) and len(value) == 1 and is_conversation(value[0]):
+        value = value[0]  # LangChain's batch of one.
+    pairs = isinstance(value, list) and all(isinstance(turn, list) for turn in value)
+    if not (pairs or is_conversation(value)):
         return (), as_text(cell)
     turns = as_turns(value)
     if not turns or turns[-1].role != "user":

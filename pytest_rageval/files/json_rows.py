@@ -10,6 +10,7 @@ from pytest_rageval.core.errors import RagevalError
 from pytest_rageval.files.cells import is_blank
 from pytest_rageval.files.promptfoo import tests_of
 from pytest_rageval.files.rows import Row, column_key
+from pytest_rageval.files.traces import is_span
 
 _GAP = re.compile(r"(?:[\s,\[\]]+|(?://|#).*)*")
 """What may stand between rows: an array's brackets and commas, and comment lines."""
@@ -103,6 +104,8 @@ def _whole_file(value: dict[str, Any], where: str, path: Path, known: Set[str]) 
         value = run
     if "tests" in value and value.keys() & {"prompts", "providers", "defaultTest"}:
         rows: list[Any] | None = tests_of(value, path)
+    elif is_span(Row.of(where, value.items())):
+        rows = None
     elif (rows := _from_columns(value, path, known)) is None:
         rows = _wrapped(value, path, known)
     if rows is None:

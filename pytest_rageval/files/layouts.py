@@ -3,7 +3,14 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-RETRIEVED = ("retrieved_contexts", "retrieval_context")
+RETRIEVED = (
+    *("retrieved_contexts", "retrieval_context", "retrieved_context", "retrieved_documents"),
+    *("source_documents", "source_nodes"),
+)
+EVIDENCE = (
+    *("evidence", "reference_contexts", "ground_truth_context", "ground_truth_contexts"),
+    *("reference_context", "evidence_list", "evidence_text"),
+)
 TRUTH = (
     *("ground_truth", "ground_truths", "expected_output", "expected_answer", "reference_answer"),
     *("gold_answer", "truth", "ground_truth_answer", "gt_answer", "expected_response"),
@@ -29,17 +36,36 @@ NAMES = {
     "answer": ("reference", *TRUTH, *MAYBE_REPLY, *MAYBE_TRUTH),
     "aliases": ("aliases", "answer_aliases"),
     "passages": (
-        *("evidence", "reference_contexts", "ground_truth_context", "ground_truth_contexts"),
-        *("reference_context", "evidence_list", "evidence_text", "passages", "passage"),
-        *("context", "contexts", "documents", "premise", *RETRIEVED),
+        *EVIDENCE,
+        *("passages", "passage", "context", "contexts", "documents", "premise", *RETRIEVED),
     ),
+    "reference_context_ids": ("reference_context_ids", "relevant_ids", "relevant_doc_ids"),
+    "retrieved_context_ids": ("retrieved_context_ids", "retrieved_ids", "passage_id"),
     "distractors": ("distractors",),
     "unsettled": ("unsettled",),
     "foil": ("foil",),
     "history": ("history", "conversation_history", "chat_history"),
 }
-"""Each role's usual names, the preferred first. Only a log has a `response`."""
+"""Each role's usual names, the preferred first."""
+LOG_ROLES = ("response", "retrieved_context_ids")
+"""What a system gave."""
+MEMBERS = {
+    "question": ("messages", "prompt", "message", "query_str", "args", "content", "text"),
+    "response": ("result", "content", "text", "messages", "choices", "generations"),
+    "answer": ("output", "response", "result", "text", "value", "content"),
+}
+"""More names, which say as much only inside one of `GROUPS`."""
+LOOKS_LIKE = {
+    "answer": r"(references?|.*truths?|expected(answer|output)s?)\d*",
+    "passages": r"(.*(context|passage|chunk)s?|retrieved(doc|text)s?)\d*",
+}
+"""Columns that it would be unsafe to pass over while the role has none."""
+OF_A_RUN = r"executiontime|feedback.+|latency.*|traceid|sessionid|(response|actualoutput).+"
+"""Columns which show that the file's outputs are a system's."""
 
+PASSAGE_HOLDERS = ("document", "node", "kwargs")
+"""OpenInference, LlamaIndex and LangChain wrap a passage's fields in one of these."""
+PASSAGE_IDS = ("id", "id_", "_id", "doc_id", "metadata.id", "metadata.doc_id", "meta.id")
 PASSAGE_FIELDS = ("text", "content", "page_content", "passage")
 """Where an object keeps its passage, which follows the object's `title`."""
 EXCERPT_FIELDS = ("fact", "evidence_text")
@@ -53,8 +79,12 @@ UNANSWERABLE = {
 """Columns, and the values by which they say that a question has no answer."""
 NESTED_ROWS = ("paragraphs", "qas")
 """SQuAD's lists within lists, down to the questions that share a `context`."""
-GROUPS = ("inputs", "input", "outputs", "output", "reference_outputs", "vars")
-"""Objects whose members are columns, such as `inputs.question`."""
+GROUPS = {
+    **dict.fromkeys(("inputs", "input", "vars"), "input"),
+    **dict.fromkeys(("outputs", "output", "response", "actual_output"), "output"),
+    **dict.fromkeys(("reference_outputs", "reference", "expected_output"), "expected"),
+}
+"""Objects whose members are columns, such as `inputs.question`, and the side of each."""
 
 
 @dataclass(frozen=True)
@@ -66,12 +96,10 @@ class FileLayout:
     """Patterns that each fit a column of such a file."""
     unless: tuple[str, ...] = ()
     """Columns that it never has."""
-    prefixes: tuple[str, ...] = ()
-    """What may come before a role's name."""
     names: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """For a role that no usual name fills."""
-    only: Mapping[str, str] = field(default_factory=dict)
-    """Failing that, the role goes to the one column left that fits a pattern."""
+    bare_variables: bool = False
+    """Its inputs are in no group."""
     truth: tuple[str, ...] = ()
     """More names that can only mean the right answer."""
     separator: str | None = None
@@ -92,31 +120,9 @@ LAYOUTS = (
         "promptfoo's CSV",
         marks=(r"_expected\d*",),
         names={"question": ("prompt", "message"), "answer": (FROM_ASSERTIONS,)},
-        only={"question": "[^_].*"},
+        bare_variables=True,
     ),
-    FileLayout(
-        "promptfoo",
-        marks=("_assertions",),
-        prefixes=("vars",),
-        names={"question": ("prompt", "message"), "answer": (FROM_ASSERTIONS,)},
-        only={"question": "vars.+"},
-    ),
-    FileLayout(
-        "LangSmith's results",
-        marks=("inputs?.+", "referenceoutputs.+"),
-        unless=NAMES["question"],
-        prefixes=("inputs", "reference_outputs"),
-        names={"answer": ("output", "response")},
-        only={"question": "inputs.+", "answer": "referenceoutputs.+", "response": "outputs.+"},
-    ),
-    FileLayout(
-        "LangSmith",
-        marks=("inputs?.+",),
-        unless=NAMES["question"],
-        prefixes=("inputs", "input", "outputs", "output"),
-        names={"question": ("messages",), "answer": ("output", "response")},
-        only={"question": "inputs?.+", "answer": "outputs?.+"},
-    ),
+    FileLayout("promptfoo", marks=("_assertions",), names={"answer": (FROM_ASSERTIONS,)}),
     FileLayout(
         "RGB",
         marks=("query", "positive", "negative"),

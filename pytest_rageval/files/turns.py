@@ -27,8 +27,25 @@ def is_conversation(value: Any) -> bool:
 
 
 def message_of(saved: dict[Any, Any]) -> dict[Any, Any]:
-    """LangChain saves a message's fields under `data`."""
-    return {**saved, **data} if isinstance(data := saved.get("data"), dict) else saved
+    """LangChain saves a message's fields under `data` or `kwargs`."""
+    fields = saved.get("data") or saved.get("kwargs")
+    return {**saved, **fields} if isinstance(fields, dict) else saved
+
+
+def last_reply(value: Any) -> str | None:
+    """The text of a saved message, or of the last of a list. None for anything else."""
+    if isinstance(value, list) and value:
+        if all(isinstance(part, dict) and part.get("type") == "text" for part in value):
+            return "\n".join(as_text(part.get("text")) for part in value)
+        is_last = len(value) == 1 or isinstance(value[-1], dict)
+        return last_reply(value[-1]) if is_last else None
+    if not isinstance(value, dict):
+        return None if isinstance(value, list) else as_text(value)
+    message = Row.of("", message_of(value).items())
+    if str(message.get(*_WHO)).lower() in ("user", "human", "tool"):
+        return ""  # The system never replied.
+    names = [name for name in ("content", "text", "answer", "message") if name in message]
+    return last_reply(message.get(*names)) if names else None
 
 
 def as_turns(value: Any) -> tuple[Message, ...]:

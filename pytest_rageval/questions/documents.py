@@ -3,6 +3,7 @@
 import os
 import re
 import warnings
+import zipfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import groupby
@@ -14,7 +15,7 @@ from bs4.element import CData, NavigableString, Tag
 from click import unstyle
 
 from pytest_rageval.core.errors import RagevalError
-from pytest_rageval.files.text import read_text
+from pytest_rageval.files.text import MAX_BYTES, read_text, too_large
 
 Kind = Literal["heading", "prose", "listing"]
 """A listing is code or a table row: it is searched, but says too little alone to be asked about."""
@@ -25,6 +26,8 @@ _KINDS: dict[str, Kind] = {
     **dict.fromkeys(["p", "li", "dt", "dd", "div", "blockquote", "section", "article"], "prose"),
 }
 _NOT_CONTENT = "script, style, template, nav, footer, [role=navigation], [hidden], .headerlink"
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+_DAMAGED = "{} is damaged or has a password ({}). Save it again."
 # Front matter, and the directives of site generators.
 _NOT_SHOWN = re.compile(r"\A---\n\w(?s:.*?)\n---\n|^:::.*\n(?: +:.*\n)*", re.M)
 # MkDocs indents a note's text, which plain Markdown would take for code.
@@ -54,6 +57,9 @@ def _html(markup: str) -> Iterator[Block]:
         page = BeautifulSoup(markup, "html.parser")
     for tag in page.select(_NOT_CONTENT):
         tag.extract()
+    for tag in page.select("td p, th p"):
+        tag.insert_after(" ")
+        tag.unwrap()  # Word puts a paragraph in every cell.
     for tag in page.select("br, td, th"):
         tag.insert_after(" ")
 
@@ -98,24 +104,40 @@ def _pdf_text(path: Path) -> str:
     try:
         return "\n\n".join(page.extract_text() for page in pypdf.PdfReader(path).pages)
     except Exception as error:  # Damage shows as errors of many types.
-        raise RagevalError(
-            f"{path} is damaged or has a password ({error}). Save it again."
-        ) from None
+        raise RagevalError(_DAMAGED.format(path, error)) from None
 
 
+def _docx_html(path: Path) -> str:
+    try:
+        import mammoth
+    except ImportError:
+        raise RagevalError(f"{path} needs: pip install 'pytest-rageval[docx]'") from None
+    try:
+        with zipfile.ZipFile(path) as archive:
+            size = sum(member.file_size for member in archive.infolist())
+        if size <= MAX_BYTES:
+            with path.open("rb") as file:
+                return str(mammoth.convert_to_html(file, convert_image=lambda image: []).value)
+    except Exception as error:  # Damage shows as errors of many types.
+        raise RagevalError(_DAMAGED.format(path, error)) from None
+    raise too_large(path, MAX_BYTES)
+
+
+_UNPACKERS = {".pdf": _pdf_text, ".docx": _docx_html}
 READERS: dict[str, Callable[[str], Iterator[Block]]] = {
     **dict.fromkeys([".md", ".markdown", ".mdx"], _markdown),
     ".rst": _restructured,
-    **dict.fromkeys([".html", ".htm"], _html),
+    **dict.fromkeys([".html", ".htm", ".docx"], _html),
     **dict.fromkeys([".txt", ".pdf"], _plain),
 }
 
 
 def read_blocks(path: Path, notes: list[str], encoding: str | None) -> list[Block]:
     suffix = path.suffix.lower()
-    whole = _pdf_text(path) if suffix == ".pdf" else read_text(path, notes, encoding)
+    whole = _UNPACKERS[suffix](path) if suffix in _UNPACKERS else read_text(path, notes, encoding)
     try:
         blocks = list(READERS[suffix](unstyle(whole)))
     except (ParserRejectedMarkup, RecursionError):
         raise RagevalError(f"{path} has markup that cannot be read. Save it as text.") from None
-    return [Block(each.kind, text) for each in blocks if (text := " ".join(each.text.split()))]
+    texts = ((each.kind, " ".join(_CONTROL.sub(" ", each.text).split())) for each in blocks)
+    return [Block(kind, text) for kind, text in texts if text]

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from pytest_rageval.core.exchange import Asking, Reply
@@ -9,14 +10,18 @@ from pytest_rageval.questions import prompts
 from pytest_rageval.questions.passages import Chunk
 from pytest_rageval.scoring.answers import is_long, is_yes_or_no, read_answer
 from pytest_rageval.scoring.matching import mentions
+from pytest_rageval.scoring.phrases import language_of
 from pytest_rageval.scoring.replies import answer_text
 from pytest_rageval.scoring.search import Search
+from pytest_rageval.scoring.terms import stems
 from pytest_rageval.suites.grounding.items import NOT_ENOUGH
 
 _SEARCHED = 5
 _RIVALS = 2
 _LABEL = re.compile(r"(?:^[\W\d]*|(?<=\?) \W*)(?:question|q|answer|a)[* \d]*[:：]\**", re.I | re.M)
 _ASKS = re.compile("[?？؟]")
+_WORD = re.compile(r"[^\W_\u2e80-\ud7ff]{2,}")
+"""In a script that has capitals, even between Chinese or Korean characters."""
 _POINTS_AT_TEXT = re.compile(
     r"\b(?:this|these|mentioned|aforementioned|the (?:passage|excerpt|snippet|above|following)"
     r"|(?:given|provided) (?:text|context|document|example|code)"
@@ -40,7 +45,7 @@ class DraftQuestion:
 def answerable(passage: Chunk, search: Search) -> Asking[DraftQuestion | str]:
     """A draft that passed its checks, or why it was dropped."""
     question, answer = _written((yield prompts.write_answerable(passage)))
-    if fault := _question_fault(question) or _answer_fault(question, answer, passage.text):
+    if fault := _question_fault(question, passage) or _answer_fault(question, answer, passage.text):
         return fault
     # A vague question passes on its evidence alone, which leaves only one answer to pick.
     rivals = [text for text in search.best(question, _RIVALS + 1) if text != passage.text]
@@ -56,7 +61,7 @@ def answerable(passage: Chunk, search: Search) -> Asking[DraftQuestion | str]:
 
 def unanswerable(passage: Chunk, search: Search) -> Asking[DraftQuestion | str]:
     question, _ = _written((yield prompts.write_unanswerable(passage)))
-    if fault := _question_fault(question):
+    if fault := _question_fault(question, passage):
         return fault
     found = tuple(dict.fromkeys([passage.text, *search.best(question, _SEARCHED)]))
     if not read_answer((yield prompts.read(question, found)), [], question).abstained:
@@ -79,10 +84,24 @@ def _written(reply: Reply) -> tuple[str, str]:
     return question.strip("* "), answer.rstrip(".。").strip('*`"“” ')
 
 
-def _question_fault(question: str) -> str | None:
+def _question_fault(question: str, passage: Chunk) -> str | None:
     if not _ASKS.search(question):
         return "the reply held no question"
-    return "the question does not stand alone" if _POINTS_AT_TEXT.search(question) else None
+    if _POINTS_AT_TEXT.search(question):
+        return "the question does not stand alone"
+    language = language_of(passage.text)
+    if not stems(" ".join(_names(question)), language) <= stems(passage.document, language):
+        return "the question names something that its document does not"
+    return None
+
+
+def _names(question: str) -> Iterator[str]:
+    """Its words with a capital, other than the one that opens a sentence."""
+    for word in _WORD.finditer(question):
+        opens = question[: word.start()].rstrip(" ¿¡\"“'")[-1:] in ("", *".?!:")
+        telling = word[0][1:] if opens else word[0]
+        if any(map(str.isupper, telling)) or word[0].lower() in prompts.EXAMPLE_NAMES:
+            yield word[0]
 
 
 def _answer_fault(question: str, answer: str, evidence: str) -> str | None:

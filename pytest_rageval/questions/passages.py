@@ -2,7 +2,7 @@
 
 import textwrap
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import groupby
 from pathlib import Path
 
@@ -26,6 +26,8 @@ class Chunk:
     text: str
     stated: int
     """The size of the sentences that can be asked about."""
+    document: str = field(default="", compare=False, repr=False)
+    """The path and the whole text of the document that it is from."""
 
     @property
     def askable(self) -> bool:
@@ -68,7 +70,7 @@ def read_passages(docs: Path, notes: list[str], encoding: str | None = None) -> 
 
 def cut(source: str, blocks: Sequence[Block]) -> Iterator[Chunk]:
     """A passage is a run of whole sentences that no heading or listing interrupts."""
-    heading = ""
+    heading, document = "", "\n".join([source, *(block.text for block in blocks)])
     for kind, group in groupby(blocks, lambda block: block.kind):
         texts = [block.text for block in group]
         if kind == "heading":
@@ -77,7 +79,7 @@ def cut(source: str, blocks: Sequence[Block]) -> Iterator[Chunk]:
         for text in _packed(texts):
             # A sentence that leads in to a listing states nothing without it.
             stated = "".join(each for each in split_prose(text) if not each.endswith((":", "...")))
-            yield Chunk(source, heading, text, _size(stated) if kind == "prose" else 0)
+            yield Chunk(source, heading, text, _size(stated) if kind == "prose" else 0, document)
 
 
 def _packed(paragraphs: Sequence[str]) -> Iterator[str]:

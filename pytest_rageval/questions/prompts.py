@@ -13,6 +13,8 @@ _EXPORTS = (
 )
 _KEPT = "How long does LarkDB keep snapshots by default?"
 _COURIER = "Which courier picks up damaged bikes for Velo Shop?"
+EXAMPLE_NAMES = ("larkdb", "velo", "tally")
+"""A small writer borrows them."""
 _ALONE = "The reader cannot see the text, so name the product and the subject in the question."
 
 

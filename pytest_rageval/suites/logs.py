@@ -15,7 +15,7 @@ from pytest_rageval.files import open_questions
 from pytest_rageval.scoring.question import Question
 from pytest_rageval.scoring.scorer import Scorer
 from pytest_rageval.suites.base import Case, Dataset
-from pytest_rageval.suites.own_system import OwnSystem
+from pytest_rageval.suites.own_system import OwnSystem, id_warnings
 from pytest_rageval.suites.question_file import data_path, note_id, question_in
 from pytest_rageval.suites.scored import Cells
 
@@ -24,8 +24,13 @@ _ROLES = {
     "answer": "reference",
     "aliases": "aliases",
     "passages": "contexts",
+    **{role: role for role in ("history", "reference_context_ids", "retrieved_context_ids")},
 }
 """The mapper's roles, and what a log calls them."""
+_NO_IDS = (
+    "Retrieval is not scored, as the retrieved documents have no ids. Add a column "
+    "retrieved_context_ids, or give each context an `id`."
+)
 
 
 @dataclass(frozen=True)
@@ -35,7 +40,8 @@ class Logged(Question):
     @property
     def parts(self) -> tuple[object, ...]:
         """Replies and contexts are what two versions of a system differ in, so they stay out."""
-        return self.text, self.references if self.marked_unanswerable else self.answers
+        references = self.references if self.marked_unanswerable else self.answers
+        return self.text, references, *self.context_ids
 
 
 class Logs(OwnSystem):
@@ -50,13 +56,17 @@ class Logs(OwnSystem):
             )
         path = data_path(source, self.settings)
         file = open_questions(path, "logs", self.options.columns, self.settings.encoding, log=True)
-        file.require("question", "response")
+        file.require(
+            "question", "reference_context_ids" if self.options.retrieval_only else "response"
+        )
         rows, dropped, with_contexts = [], [], False
         places: dict[str, str] = {}
         histories: defaultdict[object, dict[object, int]] = defaultdict(dict)
         for entry in file.entries:
-            reply = Reply(tidy(entry.text("response")), passages=tuple(map(tidy, entry.passages())))
-            row = question_in(entry, Logged, evidence=False, reply=reply, row=entry.row.as_json())
+            text, passages = tidy(entry.response()), tuple(map(tidy, entry.passages()))
+            reply = Reply(text, passages=passages, passage_ids=entry.retrieved_ids())
+            known = {"context_ids": entry.context_ids(), "row": entry.row.as_json()}
+            row = question_in(entry, Logged, evidence=False, reply=reply, **known)
             if not row.text:
                 dropped.append((entry.row.where, "no question"))
                 continue
@@ -68,16 +78,23 @@ class Logs(OwnSystem):
             rows.append(row if row.id else replace(row, id=digest(*row.parts, number)))
         # Where a log has contexts at all, a row without them retrieved nothing.
         if not with_contexts:
-            rows = [replace(row, reply=Reply(row.reply.text)) for row in rows]
+            rows = [replace(row, reply=replace(row.reply, passages=None)) for row in rows]
+        if any(row.reply.passage_ids for row in rows):
+            replies = (replace(row.reply, passage_ids=row.reply.passage_ids or ()) for row in rows)
+            rows = [replace(row, reply=reply) for row, reply in zip(rows, replies, strict=True)]
+        elif any(row.context_ids for row in rows):
+            file.notes.append(_NO_IDS)
+            if self.options.retrieval_only:
+                raise RagevalError(f"{path}: {_NO_IDS}")
         columns = {name: file.columns[r][0] for r, name in _ROLES.items() if r in file.columns}
-        if rows and not any(row.reply.text for row in rows):
+        if rows and not (self.options.retrieval_only or any(row.reply.text for row in rows)):
             raise RagevalError(
                 f"{path} has no answers: its column '{columns['response']}' is empty. Name the "
                 "column that holds them: --rageval-set logs.columns.response=NAME."
             )
         if taken := [f"'{name}' as the {role}" for role, name in columns.items() if role != name]:
             file.notes.append(f"Columns taken: {', '.join(taken)}.")
-        return Dataset(path.name, rows, dropped, file.notes)
+        return Dataset(path.name, rows, dropped, file.notes_for(_ROLES))
 
     def describe(self, data: Dataset) -> list[str]:
         rows: Sequence[Logged] = data.items
@@ -97,9 +114,12 @@ class Logs(OwnSystem):
 
     def cases(self, row: Question) -> Iterator[Case]:
         assert isinstance(row, Logged)
-        known = row.reply.passages is not None
-        tags: dict[str, Tag] = {"stage": "generation", "task": row.task, "contexts": known}
-        yield Case("answer", row, tags, reply=row.reply)
+        if row.context_ids and row.answerable and row.reply.passage_ids is not None:
+            yield self.retrieval_case(row, row.reply)
+        if not self.options.retrieval_only:
+            known = row.reply.passages is not None
+            tags: dict[str, Tag] = {"stage": "generation", "task": row.task, "contexts": known}
+            yield Case("answer", row, tags, reply=row.reply)
 
     def answer_key(self, case: Case) -> Question:
         return Question(**{each.name: getattr(case.item, each.name) for each in fields(Question)})
@@ -116,7 +136,8 @@ class Logs(OwnSystem):
 
     @classmethod
     def findings(cls, records: Sequence[Record], figures: Mapping[str, Figure]) -> Findings:
-        counts = Counter(record.outcome for record in records if record.outcome).most_common()
+        answers = (record for record in records if record.tags.get("stage") != "retrieval")
+        counts = Counter(record.outcome for record in answers if record.outcome).most_common()
         row = ["answers", *(f"{count:,}" for _, count in counts)]
         table = Table("Outcomes", ["", *(outcome for outcome, _ in counts)], [row])
-        return Findings([table] if counts else [])
+        return Findings([table] if counts else [], warnings=id_warnings(records))

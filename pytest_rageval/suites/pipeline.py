@@ -25,6 +25,7 @@ from pytest_rageval.suites.question_file import (
 )
 from pytest_rageval.suites.scored import Cells
 
+_ROLES = (*QUESTION_ROLES, "reference_context_ids")
 _ANSWERS = ("right", "unfaithful", "wrong", "abstained", "unreadable")
 _SLICED = ("correct", "token_f1", "abstained")
 _SLICES = {
@@ -54,13 +55,16 @@ class Pipeline(OwnSystem):
             path, table, columns, self.settings.encoding, split="test" if split == "dev" else split
         )
         labelled = "passages" in file.columns and not has_retrieved_passages(file)
+        labelled = labelled or "reference_context_ids" in file.columns
+        declined = "" in (columns.get("answer"), columns.get("reference"))
         # A column of unknown use may hold the references.
-        unused = len(file.names) > len(file.columns)
-        file.require(
-            "question", *(["answer"] if unused and not (labelled or self.settings.judge) else [])
+        in_doubt = file.unused(_ROLES) and not (labelled or declined or self.settings.judge)
+        file.require("question", *(["answer"] if in_doubt else []))
+        found = (
+            (e.row, question_in(e, Question, context_ids=e.context_ids(), row=e.row.as_json()))
+            for e in file.entries
         )
-        found = ((e.row, question_in(e, Question, row=e.row.as_json())) for e in file.entries)
-        data = usable_rows(file, QUESTION_ROLES, found, lambda _, question: self._fault(question))
+        data = usable_rows(file, _ROLES, found, lambda _, question: self._fault(question))
         if self.options.retrieval_only or any(question.references for question in data.items):
             return data
         note = (

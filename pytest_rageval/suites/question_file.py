@@ -76,7 +76,7 @@ def usable_rows(
             f"{file.path} has no usable row. The first ({where}) was dropped: {reason}."
         )
     columns = {role: file.columns[role][0] for role in roles if role in file.columns}
-    notes = list(file.notes)
+    notes = file.notes_for(roles)
     if has_retrieved_passages(file):
         notes.append(f"The passages in '{columns['passages']}' are taken to hold the evidence.")
     return Dataset(file.path.name, list(_with_ids(list(kept.values()))), dropped, notes, columns)
@@ -104,6 +104,7 @@ def describe_questions(
     for role, texts in (
         ("earlier turn", [turn.content for turn in first.history]),
         ("evidence", first.evidence),
+        ("relevant id", [name for name, _ in first.context_ids]),
         ("unsettled", first.unsettled),
         ("distractor", first.distractors),
     ):
