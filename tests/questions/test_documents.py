@@ -1,4 +1,5 @@
 import sys
+import zipfile
 
 import pytest
 
@@ -43,7 +44,7 @@ and takes `bikes <bikes.html>`_ & prams.
 <div><p>The caf&eacute;'s <b>fer</b>ry leaves<br>pier 4 at noon,
 and takes bikes &amp; prams.</div><script>document.title = "A long title"</script>
 <table><tr><td>Return ticket for adults</td><td>9 euros</td></tr></table>""",
-    "a.txt": FACT.replace("noon, ", "\x1b[32mnoon\x1b[0m,\n"),
+    "a.txt": FACT.replace("noon, ", "\x1b[32mnoon\x1b[0m,\n").replace(" pier", "\x01pier"),
 }
 
 
@@ -95,6 +96,21 @@ def test_pdf_is_read_with_its_extra_and_names_it_without(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "pypdf", None)
     with pytest.raises(RagevalError, match=r"a\.pdf.*\[pdf\]"):
         asked(tmp_path)
+
+
+def test_word_gives_headings_prose_and_tables(tmp_path):
+    def paragraph(text, style="Normal"):
+        run = f"<w:r><w:t>{text.replace('&', '&amp;')}</w:t></w:r>"
+        return f'<w:p><w:pPr><w:pStyle w:val="{style}"/></w:pPr>{run}</w:p>'
+
+    cells = "".join(f"<w:tc>{paragraph(text)}</w:tc>" for text in ("Adults", "9 euros"))
+    body = paragraph("Ferry", "Heading1") + paragraph(FACT) + f"<w:tbl><w:tr>{cells}</w:tr></w:tbl>"
+    space = "http://schemas.openxmlformats.org/wordprocessingml/2006/main"
+    with zipfile.ZipFile(tmp_path / "a.docx", "w") as file:
+        xml = f'<w:document xmlns:w="{space}"><w:body>{body}</w:body></w:document>'
+        file.writestr("word/document.xml", xml)
+    found = [(each.heading, each.text, each.askable) for each in read_passages(tmp_path, [])]
+    assert found == [("Ferry", FACT, True), ("Ferry", "Adults 9 euros", False)]
 
 
 def test_markup_that_its_parser_gives_up_on_does_not_stop_the_rest(tmp_path):

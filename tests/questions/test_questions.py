@@ -90,12 +90,21 @@ def test_replies_are_read_in_their_usual_forms(write, written):
         ("According to the text, which pier?", "Alder pier", "Alder pier", "stand alone"),
         ("Name the pier that the text mentions?", "Alder pier", "Alder pier", "stand alone"),
         ("Which pier does the text discuss?", "Alder pier", "Alder pier", "stand alone"),
+        ("Where does the Larch ferry leave?", "Alder pier", "Alder pier", "names something"),
+        ("Tally's ferry leaves from where?", "Alder pier", "Alder pier", "names something"),
+        ("Where does the iFerry leave from?", "Alder pier", "Alder pier", "names something"),
         ("I cannot help.", "Alder pier", "Alder pier", "no question"),
     ],
 )
 def test_a_faulty_draft_is_dropped_with_its_reason(write, capsys, question, answer, read, reason):
     assert write(1, "one", says(f"Question: {question}\nAnswer: {answer}", read)) == (1, [])
     assert reason in capsys.readouterr().out
+
+
+def test_a_name_may_come_from_anywhere_in_the_document(write, project):
+    project.write("one/ferry.md", f"# Larch Lines\n\n## Times\n\n{FACT}")
+    question = "Where can I board Larch Line's Ferries at night?"
+    assert write(1, "one", says(f"{question}\nAlder pier"))[1][0]["question"] == question
 
 
 def test_a_question_that_another_passage_answers_differently_is_dropped(write, project, capsys):
