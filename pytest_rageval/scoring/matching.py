@@ -16,7 +16,7 @@ from pytest_rageval.scoring.replies import ANSWER_MARKER, squeezed
 K = TypeVar("K")
 Span = tuple[int, int]
 
-_HAN = "\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff"
+_HAN = "\u2f00-\u2fd5\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff"
 _THAI = "\u0e01-\u0e30\u0e32\u0e33\u0e40-\u0e46"
 # Accents, and the vowel signs of India's scripts.
 _MARK = r"(?![\d।॥])[\u0300-\u036f\u0900-\u0dff]"
@@ -27,7 +27,7 @@ _PIECE = re.compile(
     rf"|(?:[^\W\d_{_HAN}{_THAI}]|{_MARK})+(?:[+#]+(?!\w))?"
 )
 _ACCENT = re.compile("[\u0300-\u036f\u0640\u0653-\u0655]")
-_SAME_LETTER = str.maketrans("−ةى", "-هي", ",")
+_SAME_LETTER = str.maketrans("−ةىı", "-هيi", ",")
 _ARTICLES = frozenset({"a", "an", "the"})
 _MOST_ARTICLES = 20
 _PARTICLE = (
@@ -91,6 +91,16 @@ def words(text: str) -> list[str]:
 def normalise(text: str) -> str:
     """Lower case, with no accents, articles or punctuation."""
     return " ".join(words(text))
+
+
+def is_copy(text: str, source: str) -> bool:
+    """Whether both have the same words and signs, such as `$` or `<`, in the same order."""
+    return _wording(text) == _wording(source) and any(map(str.isalnum, text))
+
+
+def _wording(text: str) -> tuple[str, list[str]]:
+    signs = (s for s in text.strip("*_ ") if unicodedata.category(s) in ("Sc", "Sm") or s in "%_")
+    return normalise(text), list(signs)
 
 
 def is_chinese(text: str) -> bool:

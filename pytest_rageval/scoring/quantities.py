@@ -5,8 +5,10 @@ Number words come from text2num, and the names of months and units from Babel.
 
 import re
 import unicodedata
+from collections.abc import Iterator
 from decimal import Decimal
 from functools import cache, lru_cache
+from typing import NamedTuple
 
 from pytest_rageval.scoring.phrases import LANGUAGES
 
@@ -71,6 +73,22 @@ _SHORTHANDS = (
     (r"(?<=\d) (?:to|and|until|through) (?=\d)", "-"),
 )
 _DAY = r"(?<![\d.,])([0-3]?\d)(?:st|nd|rd|th|er)?"
+_PLAIN = re.compile(r"\d{1,27}(?:\.\d{1,9})?")
+_PERCENT = re.compile(r" ?(?:%|per ?cent\b)")
+_AMOUNT = re.compile(
+    r"(?<![\w.])((?:(?<!\S)-)?\d+(?:\.\d+)*)(?:st|nd|rd|th)?(?!\w|\.\d)(?: +([a-z]+))?"
+)
+
+
+class Figure(NamedTuple):
+    value: Decimal
+    step: Decimal | None
+    """The worth of its last digit. None for a version or a section, which is never rounded."""
+    percent: bool
+    start: int
+    end: int
+    written: str
+    """From `start` to `end`, which leaves out its sign and currency."""
 
 
 def has_number(text: str, language: str) -> bool:
@@ -81,6 +99,26 @@ def value_of(number: str) -> float:
     """The value of one number in English or Chinese, such as "1,200", "3rd", "six" or "六"."""
     digits = str(_han_value(number)) if number[0] in _HAN else _in_digits(number, "en")
     return float(re.sub(r"[^\d.]", "", digits))
+
+
+def amounts(text: str, language: str, question: str = "") -> list[tuple[str, str]]:
+    """Each number in the text, with its unit or currency, or else with ""."""
+    units = _units(language)[1].values()
+    found = _AMOUNT.findall(respell(text, language, question))
+    return [(value, word if word in units else "") for value, word in found]
+
+
+def figures(text: str, language: str, question: str) -> Iterator[Figure]:
+    """The numbers that the text writes in digits."""
+    for found in _NUMBER.finditer(text):
+        value, step = _value(found, language, question)
+        # Digits in a name, such as FY22 or H2O, are no number.
+        glued = text[found.start() - 1 : found.start()], text[found.end() : found.end() + 1]
+        if _PLAIN.fullmatch(value) and not any(map(str.isalpha, glued)):
+            percent = _PERCENT.match(text, found.end())
+            start, end = found.start("digits"), (percent or found).end()
+            value = f"-{value}" if found["minus"] else value
+            yield Figure(Decimal(value), step, bool(percent), start, end, text[start:end])
 
 
 @lru_cache(maxsize=4096)
@@ -100,6 +138,13 @@ def respell(text: str, language: str, question: str = "") -> str:
 
 
 def _number(found: re.Match[str], language: str, question: str) -> str:
+    digits, currency = _value(found, language, question)[0], found["currency"]
+    return f"{' -' if found['minus'] else ''}{digits}{f' {currency} ' if currency else ''}"
+
+
+def _value(found: re.Match[str], language: str, question: str) -> tuple[str, Decimal | None]:
+    """The number in plain digits, and the worth of its last digit unless it numbers something."""
+    step = None
     digits, currency, scale = found["digits"], found["currency"], found["scale"] or ""
     # In English, 12.500 is taken for thousands and 3.142 for a fraction.
     european = language != "en" or digits.count(".") != 1 or re.search(",|0$", digits)
@@ -111,7 +156,7 @@ def _number(found: re.Match[str], language: str, question: str) -> str:
         digits = re.sub("[, '’]", "", digits)
     elif european and _DECIMAL_COMMA.fullmatch(digits):
         digits = re.sub("[. '’]", "", digits).replace(",", ".")
-    if re.fullmatch(r"\d{1,15}(?:\.\d{1,9})?", digits):
+    if _PLAIN.fullmatch(digits):
         power = (_SCALES_OF_MONEY if currency else _SCALES).get(scale.lower(), 0)
         scaled = bool(power)
         # Asked for "revenue in millions", the answer 5000 is "5,000 million" and "5 billion".
@@ -119,10 +164,12 @@ def _number(found: re.Match[str], language: str, question: str) -> str:
             power -= _SCALES[asked[1].lower()]
         before = found.string[max(0, found.start() - 20) : found.start()]
         numbering = not currency and (_NUMBERING.search(before) or _NUMBERING.search(question))
+        if power or not numbering:
+            step = Decimal(10) ** (power - len(digits.partition(".")[2]))
         if power or ("." in digits and not numbering):
             digits = f"{Decimal(digits).scaleb(power).normalize():f}"
         scale = "" if scaled else scale
-    return f"{' -' if found['minus'] else ''}{digits}{scale}{f' {currency} ' if currency else ''}"
+    return digits + scale, step
 
 
 def _in_digits(run: str, language: str) -> str:

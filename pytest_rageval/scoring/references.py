@@ -24,7 +24,7 @@ _NEAR = 60
 _KANA, _KANJI, _KATAKANA = "[\u3040-\u30ff]", "[\u3400-\u9fff]", "[\u30a1-\u30fa\u30fc]"
 _INSIDE_JAPANESE_WORD = re.compile(f"{_KANJI}(?![一二三四五六七八九十]){_KANJI}|{_KATAKANA}{{2}}")
 _MARKUP = re.compile(
-    r"""(?<!\d)\*|\*(?!\d)|`|\\(?=[$%_])"""
+    r"""(?<!\d)\*|\*(?!\d)|`|\\(?=[$%_])|\{(?=,\})|(?<=\{,)\}"""
     r"""|(?<=\])\((?:[^()\s]|\([^()\s]{0,99}\)){1,500}(?: "[^"]{0,200}")?\)"""
 )
 # Text copied from a web page loses spaces, and its footnote marks become digits.
@@ -66,7 +66,7 @@ def holds(passage: str, references: Sequence[str]) -> bool:
 
 
 def without_markup(text: str) -> str:
-    """Without Markdown's emphasis and the targets of its links."""
+    """Without Markdown's emphasis, the targets of its links, and LaTeX's braces in `1{,}250`."""
     return _MARKUP.sub("", text)
 
 

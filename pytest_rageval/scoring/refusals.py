@@ -17,7 +17,10 @@ from pytest_rageval.scoring.terms import terms
 _AS_ASKED = re.compile(r"NOT\\?[_ ]ENOUGH|(?i:not_enough)")
 _CLAUSE_END = re.compile(r"(?<=[；\n])|(?<=;)(?=\s)")
 # "If none is specified, it waits a second" refuses nothing.
-_CONDITION = re.compile(r"\b(?:if|unless) (?!you\b)[^,]{0,80},|\b(?:if|when) there [^,]{0,80}")
+_CONDITION = re.compile(
+    r"(?:\b(?:if|unless)|^whe(?:re|n|never)) (?!you\b)[^,]{0,80},|\b(?:if|when) there [^,]{0,80}"
+    r"|如果[^，,]{0,80}[，,]"
+)
 _CONCESSION = re.compile(r"(?i)\W*(?:(?:al|even )?though|while)\b[^,]{0,300},")
 _THEREFORE = re.compile(r"(?i)\s*(?:therefore|thus|hence)\b.{0,80}\banswer\b")
 _GIVES_UP = ("refuses", "advises")
@@ -193,4 +196,5 @@ def _parts(text: str) -> list[_Clause]:
 def _clause(text: str) -> _Clause:
     bare = _CONDITION.sub("", " ".join(plain(without_citations(text)).split()))
     kinds = ("refuses", "lacks", "advises", "commits", "aside")
-    return _Clause(text, next((kind for kind in kinds if phrases(kind).search(bare)), "states"))
+    other = "aside" if words(bare) and not words(phrases("courtesy").sub("", bare)) else "states"
+    return _Clause(text, next((kind for kind in kinds if phrases(kind).search(bare)), other))

@@ -32,7 +32,7 @@ class JudgeQuestion:
     threshold: float = 0.5
     """The probability of the first label from which the answer is yes."""
     weight: float = 0.0
-    """How far a hint from the words themselves moves the judge's log-odds."""
+    """Adds this many times the log-odds that the answer has without a judge."""
 
     def request(self, fields: Fields, examples: Sequence[Example]) -> Request:
         """What all requests share comes first, so that it is read once."""

@@ -1,7 +1,7 @@
 """What the judge is asked, as the settings have it."""
 
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import Any, Literal
 
 from pytest_rageval.core.coerce import build_options
 from pytest_rageval.core.errors import RagevalError, suggestion
@@ -36,6 +36,13 @@ def judging_of(settings: Settings) -> Judging | None:
     granite = settings.judge == "default" or "granite" in spec.lower()
     judging = Judging(*(_question(name, tables.get(name, {}), granite) for name in _DEFAULTS))
     return judging if settings.judge else None
+
+
+def models_asked(asked: JudgeQuestion | None) -> tuple[Literal["judge", "entailment"], ...]:
+    """The models behind a verdict. A judge hears the entailment model only by its `weight`."""
+    if asked is None:
+        return ("entailment",)
+    return ("judge", "entailment") if asked.weight else ("judge",)
 
 
 def _question(name: str, table: dict[str, Any], granite: bool) -> JudgeQuestion:

@@ -1,9 +1,11 @@
 """Does the reply decline to answer?"""
 
+from contextlib import suppress
 from functools import partial
 
 from pytest_rageval.core.exchange import Asking
 from pytest_rageval.core.settings import Settings
+from pytest_rageval.scoring.entailment import UnreadableError
 from pytest_rageval.scoring.judge.refusal import is_refusal
 from pytest_rageval.scoring.judge.settings import Judging, judging_of
 from pytest_rageval.scoring.question import Answer
@@ -17,23 +19,24 @@ def abstained(settings: Settings) -> Scorer:
         "abstained",
         partial(_score, judging),
         measure="abstention",
-        fingerprint=(1, judging and correctness.fingerprint),
+        fingerprint=(1, correctness.fingerprint),
         better="lower",
         headline=True,
         tasks=ANSWERABLE,
-        asks=correctness.asks if judging else (),
+        asks=correctness.asks,
     )
 
 
 def declines(judging: Judging | None, answer: Answer) -> Asking[bool]:
-    """The judge is asked only about what the rules take for an answer, and is not a right one."""
+    """A right answer never does. The judge is asked only about what the rules take for one."""
     reading = reading_of(answer)
+    if answer.asked.answerable and (judging or reading.abstained):
+        with suppress(UnreadableError):
+            if (right := (yield from score_correct(judging, answer))) and right.value:
+                return False
     if reading.abstained or not judging:
         return reading.abstained
-    right = (yield from score_correct(judging, answer)) if answer.asked.answerable else None
-    if right and right.value:
-        return False
-    return (yield from is_refusal(judging.refusal, reading.text, answer.question))
+    return (yield from is_refusal(judging.refusal, reading.said, answer.question))
 
 
 def _score(judging: Judging | None, answer: Answer) -> Asking[Score]:

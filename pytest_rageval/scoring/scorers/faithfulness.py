@@ -1,39 +1,65 @@
 """Do the passages support all that the answer says?"""
 
+from contextlib import suppress
 from functools import partial
 
 from pytest_rageval.core.exchange import Asking
 from pytest_rageval.core.settings import Settings
-from pytest_rageval.scoring.judge.faithfulness import unsupported
-from pytest_rageval.scoring.judge.settings import Judging, judging_of
+from pytest_rageval.scoring.entailment import UnreadableError
+from pytest_rageval.scoring.judge.faithfulness import supported
+from pytest_rageval.scoring.judge.settings import Judging, judging_of, models_asked
 from pytest_rageval.scoring.matching import words
 from pytest_rageval.scoring.question import Answer
-from pytest_rageval.scoring.scorer import ANY_TASK, Score, Scorer, reading_of
+from pytest_rageval.scoring.scorer import Score, Scorer, reading_of
 from pytest_rageval.scoring.scorers.abstention import abstained, declines
+from pytest_rageval.scoring.support import (
+    WEIGHTS,
+    Sources,
+    Statement,
+    at_fault,
+    statements,
+    support,
+)
 
 
 def faithful(settings: Settings) -> Scorer:
-    judging = judging_of(settings)
+    judging, abstention = judging_of(settings), abstained(settings)
     return Scorer(
         "faithful",
         partial(_score, judging),
         measure="faithfulness",
-        fingerprint=(1, judging and judging.faithful, abstained(settings).fingerprint),
-        headline=True,
-        tasks=ANY_TASK if judging else (),
+        fingerprint=(1, WEIGHTS, judging and judging.faithful, abstention.fingerprint),
+        # Whoever switches the model off has given this figure up.
+        headline=bool(judging) or settings.entailment != "none",
         needs_passages=True,
-        asks=("judge",) if judging else (),
+        asks=tuple(sorted({*models_asked(judging and judging.faithful), *abstention.asks})),
         miss="unfaithful",
     )
 
 
 def _score(judging: Judging | None, answer: Answer) -> Asking[Score | None]:
-    if answer.passages is None or not judging:
+    if answer.passages is None:
         return None
-    refusal = yield from declines(judging, answer)
-    found = yield from unsupported(
-        judging.faithful, answer.text, answer.passages, answer.question, refusal
-    )
-    # Or a system that broke and says nothing would be perfectly faithful.
-    says_something = bool(words(reading_of(answer).text))
-    return Score(says_something and not found, details={"unsupported": found} if found else {})
+    if not words(reading_of(answer).said):
+        # Or a system that broke and says nothing would be perfectly faithful.
+        return Score(0, "It says nothing.")
+    sources = Sources.of(answer)
+    said = statements(answer, sources, (yield from declines(judging, answer)))
+    faults = (yield from _unsupported(judging, answer, said, sources)) if sources.terms else said
+    if not (found := list(dict.fromkeys(each.sentence for each in faults))):
+        return Score(1)
+    reason = "Its passages do not support it." if sources.terms else "It had no passages."
+    return Score(0, reason, {"unsupported": found})
+
+
+def _unsupported(
+    judging: Judging | None, answer: Answer, said: list[Statement], sources: Sources
+) -> Asking[list[Statement]]:
+    if not judging:
+        return [said[at] for at in at_fault((yield from support(answer, said, sources)))]
+    odds = [0.0] * len(said)
+    with suppress(UnreadableError):
+        if judging.faithful.weight:
+            odds = yield from support(answer, said, sources)
+    verdicts = yield from supported(judging.faithful, said, sources, odds)
+    return [each for each, yes in zip(said, verdicts, strict=True) if not yes]

@@ -1,0 +1,145 @@
+"""The odds that an answer is right, from the entailment model and the words it shares."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from pytest_rageval.core.exchange import Asking
+from pytest_rageval.scoring.answers import is_long, is_yes_or_no, polarity, said_yes
+from pytest_rageval.scoring.entailment import CERTAIN, asking, entail, windows
+from pytest_rageval.scoring.facts import aligned, changed_fact, ends_elsewhere
+from pytest_rageval.scoring.phrases import language_of
+from pytest_rageval.scoring.question import Answer
+from pytest_rageval.scoring.references import gives, without_markup
+from pytest_rageval.scoring.refusals import offered
+from pytest_rageval.scoring.scorer import reading_of
+from pytest_rageval.scoring.terms import terms
+
+
+class Features(NamedTuple):
+    """Of one answer against one reference."""
+
+    base: float
+    sentence: float
+    """1 where the reference is a sentence."""
+    shared: float
+    """How many of the reference's terms the answer has, beyond the question's, as a share."""
+    entailment: float
+    contradiction: float
+
+
+WEIGHTS = Features(0.91, -1.27, 3.05, 0.39, -0.07)
+"""A logistic regression; `benchmarks/fit_rules.py` fits it."""
+_CONTRADICTS = 3.0
+"""Log-odds of 0.95. From there, no shared words make an answer right."""
+_ONLY_MENTIONS = -4.6
+"""Log-odds of 0.01. Below that entailment, the reply names a short reference in passing."""
+_LEANS, _SURE = -1.4, 4.0
+_REFERENCES_TRIED = 2
+_REPLY_ROOM, _REFERENCE_ROOM = 450, 200
+
+
+@dataclass(frozen=True)
+class Verdict:
+    odds: float
+    """Log-odds: the answer is right above 0."""
+    reason: str = ""
+    """Why it is wrong, if it is."""
+    features: Features | None = None
+    """Where they decided."""
+
+
+@dataclass(frozen=True)
+class _Candidate:
+    reference: str
+    text: str
+    """The reply, with its numbers spelled as the reference's."""
+    shared: float
+    fault: str | None
+
+
+def correctness(answer: Answer) -> Asking[Verdict]:
+    """The best verdict over the references that are nearest to the reply."""
+    if is_yes_or_no(answer.references):
+        return (yield from _yes_or_no(answer))
+    candidates = sorted(_candidates(answer), key=lambda each: (bool(each.fault), -each.shared))
+    if fault := candidates[0].fault:
+        return Verdict(-CERTAIN, fault)
+    tried = [each for each in candidates[:_REFERENCES_TRIED] if not each.fault]
+    question = asking(answer.question)
+    pairs = {
+        each: [
+            [(f"{question} {window}", part) for window in windows(each.text, _REPLY_ROOM)]
+            for part in _hypotheses(each.reference, question)
+        ]
+        for each in tried
+    }
+    asked = [pair for parts in pairs.values() for part in parts for pair in part]
+    about = answer.question, *(each.reference for each in tried if is_long([each.reference]))
+    odds = dict(zip(asked, (yield from entail(asked, *about)), strict=True))
+    verdicts = []
+    for each, parts in pairs.items():
+        # Each part of the reference may be anywhere in the reply, and so may a denial.
+        entailment = sum(max(odds[pair].entailment for pair in part) for part in parts) / len(parts)
+        denial = max(odds[pair].contradiction for part in parts for pair in part)
+        found = Features(1, is_long([each.reference]), each.shared, entailment, denial)
+        verdicts.append(_verdict(found))
+    return max(verdicts, key=lambda verdict: verdict.odds)
+
+
+def right_by_rules(answer: Answer) -> bool:
+    """For a short reference, where no model can read the reply."""
+    if is_yes_or_no(answer.references):
+        return reading_of(answer).outcome == "right"
+    return any(
+        not each.fault and gives(offered(each.text), [each.reference], answer.question)
+        for each in _candidates(answer)
+    )
+
+
+def _verdict(found: Features) -> Verdict:
+    odds = sum(weight * value for weight, value in zip(WEIGHTS, found, strict=True))
+    if found.contradiction > _CONTRADICTS:
+        return Verdict(min(odds, -1), "It contradicts the reference.", found)
+    if found.entailment < _ONLY_MENTIONS and not found.sentence:
+        odds = min(odds, -1)
+    return Verdict(odds, "" if odds > 0 else "It does not say what the reference says.", found)
+
+
+def _candidates(answer: Answer) -> list[_Candidate]:
+    said, question = without_markup(reading_of(answer).said), answer.question
+    language = language_of(f"{question} {said}")
+    found = []
+    for reference in dict.fromkeys(reading_of(answer).references):
+        text, short = aligned(said, [reference], language, question), not is_long([reference])
+        wanted = terms(reference, language)
+        wanted = wanted - terms(question, language) or wanted
+        shared = len(wanted & terms(offered(text), language)) / (len(wanted) or 1)
+        fault = None
+        if short and gives(offered(text), [reference], question):
+            shared = 1
+        elif lost := changed_fact(text, reference, language, question, short):
+            fault = f"It does not give {lost}."
+        if short and ends_elsewhere(text, reference, language, question):
+            fault = "Its sum ends on another number."
+        found.append(_Candidate(reference, text, shared, fault))
+    return found
+
+
+def _hypotheses(reference: str, question: str) -> list[str]:
+    """A few words say nothing without their question."""
+    parts = windows(without_markup(reference), _REFERENCE_ROOM)
+    return parts if is_long([reference]) else [f"{question} It is {p.rstrip('.')}." for p in parts]
+
+
+def _yes_or_no(answer: Answer) -> Asking[Verdict]:
+    """The model tells the side of a reply that says neither. It overrules one only if sure."""
+    text, question = reading_of(answer).said, asking(answer.question)
+    parts = [f"{question} {part}" for part in windows(text, _REPLY_ROOM)]
+    pairs = ((part, f"{question} {word}") for word in ("Yes.", "No.") for part in parts)
+    found = [odds.entailment for odds in (yield from entail(pairs, answer.question))]
+    yes, no, side = max(found[: len(parts)]), max(found[len(parts) :]), said_yes(text)
+    if max(yes, no) > (_LEANS if side is None else _SURE):
+        side = yes > no
+    if side == polarity(answer.references[0]):
+        return Verdict(2)
+    return Verdict(-2, f"It does not say {answer.references[0]}.")
