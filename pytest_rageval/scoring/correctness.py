@@ -6,7 +6,7 @@ from typing import NamedTuple
 from pytest_rageval.core.exchange import Asking
 from pytest_rageval.scoring.answers import is_long, is_yes_or_no, polarity, said_yes
 from pytest_rageval.scoring.entailment import CERTAIN, asking, entail, windows
-from pytest_rageval.scoring.facts import aligned, changed_fact, ends_elsewhere
+from pytest_rageval.scoring.facts import aligned, changed_identifier, changed_number, ends_elsewhere
 from pytest_rageval.scoring.phrases import language_of
 from pytest_rageval.scoring.question import Answer
 from pytest_rageval.scoring.references import gives, without_markup
@@ -114,11 +114,12 @@ def _candidates(answer: Answer) -> list[_Candidate]:
         wanted = terms(reference, language)
         wanted = wanted - terms(question, language) or wanted
         shared = len(wanted & terms(offered(text), language)) / (len(wanted) or 1)
-        fault = None
+        lost = changed_identifier(text, reference, question, short)
         if short and gives(offered(text), [reference], question):
             shared = 1
-        elif lost := changed_fact(text, reference, language, question, short):
-            fault = f"It does not give {lost}."
+        else:
+            lost = lost or changed_number(text, reference, language, question, short)
+        fault = lost and f"It does not give {lost}."
         if short and ends_elsewhere(text, reference, language, question):
             fault = "Its sum ends on another number."
         found.append(_Candidate(reference, text, shared, fault))

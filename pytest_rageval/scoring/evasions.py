@@ -47,8 +47,8 @@ def lists_guesses(text: str, references: Sequence[str], question: str) -> bool:
 
     items = [item for item in _BETWEEN_ITEMS.split(text) if words(item)]
     if len(items) > 1 and all(len(words(item)) <= _ITEM_WORDS for item in items):
-        # Commas alone also write a place or a date: "Paris, Texas, USA".
-        least = 1 if find(text, ["or"]) else 4
+        # Commas alone also write a place, "Paris, Texas, USA", and ", or" gives a second name.
+        least = 1 if re.search(r"[^,] or ", text) else 2 if find(text, ["or"]) else 3
         if rivals(text) >= least and not phrases("plural").search(question):
             return True
     # A list that follows a colon belongs to its sentence.

@@ -58,10 +58,10 @@ def _rounds_to(said: Figure, wanted: Figure) -> bool:
     return gap <= (min(slack, _WHOLE_NUMBER_SLACK * abs(wanted.value)) if slack > 0.1 else slack)
 
 
-def changed_fact(
+def changed_number(
     text: str, reference: str, language: str, question: str, short: bool
 ) -> str | None:
-    """Names a number or identifier of the reference in whose place the text has another."""
+    """Names a number of the reference in whose place the text has another, or another unit."""
     known = _values(question, language)
 
     def new(one: str) -> list[_Amount]:
@@ -78,12 +78,18 @@ def changed_fact(
     # Two differences may be one amount, as 2 weeks are 14 days.
     if 0 not in differences(text) and 1 in differences(text if short else "\n".join(in_place)):
         return " ".join(new(reference)[0]).strip()
-    settings = dict(_SETTING.findall(text.casefold()))
-    for name, value in set(_SETTING.findall(reference.casefold())):
-        if name in settings and (name, value) not in _SETTING.findall(text.casefold()):
+    return None
+
+
+def changed_identifier(text: str, reference: str, question: str, short: bool) -> str | None:
+    """Names an identifier of the reference that the text lacks, or sets to another value."""
+    settings = _SETTING.findall(text.casefold())
+    for name, value in _SETTING.findall(reference.casefold()):
+        if name in dict(settings) and (name, value) not in settings:
             return f"{name}={value}"
+    plain_text = text.casefold().replace("\\_", "_")
     names, given = (identifiers(one) - identifiers(question) for one in (reference, text))
-    if names and not any(name in text.casefold() for name in names) and (short or given):
+    if names and not any(name in plain_text for name in names) and (short or given):
         return min(names)
     return None
 

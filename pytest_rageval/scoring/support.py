@@ -1,16 +1,17 @@
 """The odds that passages support each sentence of an answer, from the model and the words."""
 
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from pytest_rageval.core.exchange import Asking
-from pytest_rageval.scoring.answers import is_long, polarity
+from pytest_rageval.scoring.answers import is_long
 from pytest_rageval.scoring.citations import without_citations, without_file_names
 from pytest_rageval.scoring.entailment import asking, cut_to, entail, size_of
 from pytest_rageval.scoring.facts import aligned, identifiers
-from pytest_rageval.scoring.matching import is_copy, normalise
+from pytest_rageval.scoring.matching import is_copy, normalise, words
 from pytest_rageval.scoring.phrases import language_of, phrases
 from pytest_rageval.scoring.question import Answer
 from pytest_rageval.scoring.references import without_markup
@@ -42,6 +43,8 @@ _SENTENCE_ROOM, _PREMISE_ROOM, _MOST_PREMISE_ROOM = 200, 100, 400
 _MOST_NEEDED = 4
 _ENTAILS, _CONTRADICTS = 2.0, 4.0
 _MOSTLY_NEW = 0.75
+_NAME_WORDS = 3
+_CLAUSE = re.compile(r"(?i)\b(?:yes|no|it|they|you|we|is|are|was|were|has|have|can)\b")
 
 
 @dataclass(frozen=True)
@@ -133,8 +136,8 @@ def statements(answer: Answer, sources: Sources, refusal: bool) -> list[Statemen
             text = " ".join(phrases("lead").sub("", part).split())
             short = alone and not is_long([text])
             if short:
-                joint = "" if polarity(text) is not None else "It is "
-                text = f"{asking(answer.question)} {joint}{text}"
+                whole = len(words(text)) > _NAME_WORDS or _CLAUSE.search(text)
+                text = f"{asking(answer.question)} {text if whole else f'It is {text}'}"
             found.append(Statement(sentence, text, held & terms(part, sources.language), short))
     return found
 

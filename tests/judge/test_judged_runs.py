@@ -21,7 +21,8 @@ def reply(messages):
         return "Well, it depends."
     if "refusal?" in prompt:
         return "Yes" if "beats me" in prompt else "No"
-    return "No" if any(word in prompt for word in ("moon", "beats me", "Leeds")) else "Yes"
+    invents = "moon" in prompt and "Supported?" in prompt
+    return "No" if invents or "beats me" in prompt or "Leeds" in prompt else "Yes"
 """
 JUDGED = "--rageval-judge=python:grader:reply"
 PASSAGE = "The ferry leaves from Cinder Quay."
@@ -70,9 +71,13 @@ def figures(result):
     return {name: (metric["value"], metric["n"]) for name, metric in result.metrics.items()}
 
 
-def test_a_log_by_rules_alone(logs):
+def test_a_log_without_a_judge(logs):
     result = logs(ROWS)
-    assert figures(result) == {"logs.all.accuracy": (2 / 6, 6), "logs.all.abstention": (0, 7)}
+    assert figures(result) == {
+        "logs.all.accuracy": (2 / 6, 6),
+        "logs.all.faithfulness": (1 / 7, 7),
+        "logs.all.abstention": (0, 7),
+    }
     assert "own error" not in result.flat
 
 
@@ -198,6 +203,7 @@ def test_abstaining_where_there_is_no_answer_has_its_own_metric(logs):
     result = logs([ROWS[0], row("none", "I don't know.", reference=none)])
     assert figures(result) == {
         "logs.all.accuracy": (1, 2),
+        "logs.all.faithfulness": (1, 2),
         "logs.all.abstention": (0, 1),
         "logs.all.right_abstention": (1, 1),
     }
@@ -261,7 +267,7 @@ def test_the_manuals_examples(judged):
     assert figures(result)["logs.all.accuracy"] == (1, 1)
     assert figures(result)["guide.faithfulness"] == (0, 1)
     without = judged.run("evals/test_guide.py", model="reply = lambda _: 'Cinder Quay'")
-    assert without.ret == 1 and "--rageval-judge" in without.flat
+    assert figures(without)["guide.faithfulness"] == (1, 1)
 
 
 @pytest.mark.real_model

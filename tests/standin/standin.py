@@ -9,13 +9,16 @@ import re
 
 from pytest_rageval.core.settings import Settings
 
-_FILLER = set(re.findall(r"\w+", "a an the is are was were it its of to in on at from with and"))
+_FILLER = set(
+    re.findall(r"\w+", "a an the that is are was were it its of to in on at from with and")
+)
 _DENIALS = {"not", "no", "never"}
 
 
 def read(premise, hypothesis):
     """A hypothesis follows if the premise has all of its words, and denies as much as it does."""
-    given, claimed = (set(re.findall(r"\w+", text.lower())) for text in (premise, hypothesis))
+    texts = premise, hypothesis.rpartition("? ")[2]  # A short one follows its question.
+    given, claimed = (set(re.findall(r"\w+", text.lower())) for text in texts)
     verdict = "neutral"
     if claimed - _FILLER - _DENIALS <= given:
         same = bool(given & _DENIALS) == bool(claimed & _DENIALS)

@@ -26,7 +26,7 @@ def correct(settings: Settings) -> Scorer:
         fingerprint=(1, WEIGHTS, judging and (judging.correct, judging.refusal)),
         headline=True,
         tasks=("short_answer", "long_answer"),
-        asks=models_asked(judging and judging.correct),
+        asks=models_asked(judging.correct if judging else None),
         miss="wrong",
     )
 

@@ -20,10 +20,12 @@ from pytest_rageval.scoring.support import (
     statements,
     support,
 )
+from pytest_rageval.scoring.terms import numbers_in
 
 
 def faithful(settings: Settings) -> Scorer:
     judging, abstention = judging_of(settings), abstained(settings)
+    asks = models_asked(judging.faithful if judging else None)
     return Scorer(
         "faithful",
         partial(_score, judging),
@@ -32,7 +34,7 @@ def faithful(settings: Settings) -> Scorer:
         # Whoever switches the model off has given this figure up.
         headline=bool(judging) or settings.entailment != "none",
         needs_passages=True,
-        asks=tuple(sorted({*models_asked(judging and judging.faithful), *abstention.asks})),
+        asks=tuple(sorted({*asks, *abstention.asks})),
         miss="unfaithful",
     )
 
@@ -44,7 +46,10 @@ def _score(judging: Judging | None, answer: Answer) -> Asking[Score | None]:
         # Or a system that broke and says nothing would be perfectly faithful.
         return Score(0, "It says nothing.")
     sources = Sources.of(answer)
-    said = statements(answer, sources, (yield from declines(judging, answer)))
+    said = statements(answer, sources, reading_of(answer).abstained)
+    if judging and not reading_of(answer).abstained and (yield from declines(judging, answer)):
+        # The rules cannot tell this refusal's own words from claims, so only numbers count.
+        said = [each for each in said if numbers_in(each.terms)]
     faults = (yield from _unsupported(judging, answer, said, sources)) if sources.terms else said
     if not (found := list(dict.fromkeys(each.sentence for each in faults))):
         return Score(1)
