@@ -38,7 +38,7 @@ def lists_guesses(text: str, references: Sequence[str], question: str) -> bool:
     language = language_of(f"{question} {text}")
     asked = terms(question, language)
     wanted = terms(" ".join(references), language) - asked
-    if not wanted:
+    if not wanted & terms(text, language):
         return False
 
     def rivals(part: str) -> int:
@@ -49,7 +49,7 @@ def lists_guesses(text: str, references: Sequence[str], question: str) -> bool:
     if len(items) > 1 and all(len(words(item)) <= _ITEM_WORDS for item in items):
         # Commas alone also write a place, "Paris, Texas, USA", and ", or" gives a second name.
         least = 1 if re.search(r"[^,] or ", text) else 2 if find(text, ["or"]) else 3
-        if rivals(text) >= least and not phrases("plural").search(question):
+        if rivals(text) >= max(least, len(items) / 2) and not phrases("plural").search(question):
             return True
     # A list that follows a colon belongs to its sentence.
     said = sentences(re.sub(r"(?<=:)(?:\s*\n.+)+", lambda m: m[0].replace("\n", "; "), text))

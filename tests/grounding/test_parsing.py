@@ -2,7 +2,8 @@ import pytest
 
 from pytest_rageval.core.exchange import Reply
 from pytest_rageval.core.settings import Settings
-from pytest_rageval.running.dialogue import Dialogue
+from pytest_rageval.models.roles import Roles
+from pytest_rageval.running.dialogue import Batch, Dialogue
 from pytest_rageval.scoring.answers import token_f1
 from pytest_rageval.suites.base import Case
 from pytest_rageval.suites.grounding import Grounding
@@ -130,8 +131,10 @@ def test_a_citation_is_right_when_it_points_at_evidence_alone(text, cited, right
 
 def score_question(item, context, reply):
     tags = {"task": item.task, "condition": "gold" if context.evidence else "distractor"}
-    suite = Grounding(Settings())
-    return Dialogue(suite.judge(Case("case", (item, context), tags), [reply])).result
+    suite = Grounding(Settings(entailment="none"))
+    dialogue = Dialogue(suite.judge(Case("case", (item, context), tags), [reply]))
+    Batch(Roles(suite.settings).scoring, [dialogue]).finish(dialogue)
+    return dialogue.result
 
 
 def question(*answers):

@@ -122,7 +122,8 @@ def test_questions_get_accuracy_token_f1_and_abstention(project):
     """
     result = project.run("--rageval-data=grounding=qa.json", suite="grounding", model=model)
     assert values(result) == {
-        "gold.accuracy": pytest.approx(2 / 3),
+        "gold.accuracy": pytest.approx(1 / 3),
+        "gold.faithfulness": pytest.approx(1 / 3),
         "gold.token_f1": pytest.approx(2 * 3 / (4 + 8)),
         "gold.verdict_rate": 1,
         "gold.citation_rate": 0,

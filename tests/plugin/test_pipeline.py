@@ -82,6 +82,7 @@ def test_retrieval_and_generation_are_scored_apart(through, project, pipeline):
         "pipeline.without_evidence.accuracy": (0, 4),
         "pipeline.without_evidence.abstention": (0.75, 4),
         "pipeline.all.accuracy": (0.4, 10),
+        "pipeline.all.faithfulness": (0.7, 10),
         "pipeline.all.abstention": (0.3, 10),
     }
     assert result.metrics["pipeline.retrieval.hit_rate"]["garbled"] == 0

@@ -14,6 +14,9 @@ from pytest_rageval.cli import main
 CHANGED = [
     ("own", "pipeline.*.accuracy", "accuracy counts references of any length"),
     ("own", "grounding.gold.accuracy", "the same"),
+    ("graded", "grounding.*gold.accuracy", "the entailment model reads the answers to questions"),
+    ("judged", "*.accuracy", "the judge also reads an answer that has the reference's words"),
+    ("judged", "*.correct", "the same"),
     ("*", "logs.*.*", "a repeated question is one unit; a row that lost its contexts counts"),
 ]
 
