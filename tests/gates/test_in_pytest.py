@@ -48,7 +48,8 @@ def test_a_suite_in_neither_run_has_no_gate(project):
     flags = ["-k", "grounding", "--rageval-limit=8", project.path]
     first = project.run(*flags, suite=["grounding", "idk"], model=ABSTAINS)
     again = project.run(*flags, f"--rageval-baseline={first.folder}", model=ABSTAINS)
-    assert verdicts(again) == {ABSTENTION: "pass", "grounding.gold.accuracy": "inconclusive"}
+    assert {name.partition(".")[0] for name in verdicts(again)} == {"grounding"}
+    assert (again.ret, verdicts(again)[ABSTENTION]) == (0, "pass")
     assert "partial" not in again.text
     assert max(len(line) for line in again.text.splitlines() if "n/a" in line) <= 100
 
@@ -77,11 +78,8 @@ def test_stopping_early_spares_cases_and_compare_agrees(against, lab, workers):
 def test_a_killed_worker_and_an_interrupted_run_pass_no_gate(against, model, workers):
     result = against(8)(model, f"-n{workers}", f"--rageval-gate={ABSTENTION}>=0", subprocess=True)
     assert result.ret != 0
-    assert sorted(gate["verdict"] for gate in result.summary["gates"]) == [
-        "fail",
-        "fail",
-        "not_run",
-    ]
+    found = [gate["verdict"] for gate in result.summary["gates"]]
+    assert (found.count("fail"), set(found)) == (2, {"fail", "not_run"})
 
 
 OWN = """

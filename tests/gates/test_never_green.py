@@ -115,6 +115,9 @@ def test_a_damaged_baseline_file_is_refused_and_not_overwritten(lab, damage, wor
     with pytest.raises(RagevalError, match=words):
         lab.prepare(run, file)
     assert (lab.cli("baseline", folder)[0], file.read_text()) == (2, damaged)
+    if words == "not a baseline":  # It may be someone's data.
+        assert (lab.cli("baseline", folder, "--replace")[0], file.read_text()) == (2, damaged)
+        file.unlink()
     assert lab.cli("baseline", folder, "--replace")[0] == 0
     assert lab.verdicts(run, file) == ["pass"] * 2
 
