@@ -61,11 +61,6 @@ class Team:
             self.project.write("evals/test_app.py", APP if suite == "pipeline" else test)
         self.project.write("rows.jsonl", "".join(json.dumps(row) + "\n" for row in rows))
 
-    def names_a_judge(self):
-        verdict = "'No' if 'refusal?' in messages[-1]['content'] else 'Yes'"
-        self.project.write("judge.py", f"def reply(messages): return {verdict}")
-        self.set("judge = 'python:judge:reply'")
-
     def run(self, *args, **how):
         return self.project.run(self.workers, *args, **how)
 
@@ -97,7 +92,6 @@ def alone(project, capsys):
 
 def test_a_log_that_lost_most_of_its_contexts_is_red(team):
     team.has("logs", map(logged, range(100)))
-    team.names_a_judge()
     team.commits_a_baseline()
     invented = {"response": "The mayor lives there.", "contexts": []}
     team.has("logs", [logged(n, **invented) if n >= 5 else logged(n) for n in range(100)])
@@ -110,7 +104,6 @@ def test_a_log_that_lost_most_of_its_contexts_is_red(team):
 @pytest.mark.parametrize("consent", ["refuse", "common"])
 def test_a_log_that_lost_its_column_of_contexts_is_red(alone, consent):
     alone.has("logs", map(logged, range(20)))
-    alone.names_a_judge()
     alone.commits_a_baseline()
     alone.has("logs", [{**question(n), "answer": None, "response": "Ten."} for n in range(20)])
     result = alone.run(f"--rageval-set=changed_data={consent}")
