@@ -79,6 +79,12 @@ class Reply:
     """What a pipeline retrieved."""
     passage_ids: tuple[str, ...] | None = None
     """Their ids, with "" for one that has none. None where none has."""
+    seconds: float | None = None
+    """How long a pipeline took. None where a cached reply of the model saved it time."""
+    tokens: int | None = None
+    """All that a pipeline spent, on prompts and replies."""
+    asked_model: bool = False
+    """A pipeline made it with `rageval.ask`."""
 
 
 Asking = Generator[Request | Claim | Sequence[Request] | Sequence[Claim], Any, T]
@@ -94,7 +100,10 @@ def first_failure(replies: Iterable[Reply]) -> tuple[Literal["error", "overflow"
 
 
 # Whether a reply was cached is left out, so that a rerun gives equal records.
-_STORED = ("probabilities", "prompt_tokens", "reply_tokens", "passages", "passage_ids")
+_STORED = (
+    *("probabilities", "prompt_tokens", "reply_tokens"),
+    *("passages", "passage_ids", "seconds", "tokens"),
+)
 
 
 def exchange_json(request: Request, reply: Reply) -> dict[str, Any]:

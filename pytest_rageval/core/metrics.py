@@ -72,8 +72,32 @@ class Auroc(Declaration):
     negative: Where
 
 
-AnyMetric = Metric | Difference | Auroc
-_KINDS: dict[str, type[AnyMetric]] = {"mean": Metric, "difference": Difference, "auroc": Auroc}
+@dataclass(frozen=True)
+class Amount(Declaration):
+    """The mean or a quantile of a value that has no upper limit. Every matching record needs it."""
+
+    where: Where
+    value: str
+    unit: str
+    quantile: float | None = None
+
+
+@dataclass(frozen=True)
+class Flips(Declaration):
+    """How often two of a case's repeats, named NAME and NAME-r2 and so on, differ in a value."""
+
+    where: Where
+    value: str = "score"
+
+
+AnyMetric = Metric | Difference | Auroc | Amount | Flips
+_KINDS: dict[str, type[AnyMetric]] = {
+    "mean": Metric,
+    "difference": Difference,
+    "auroc": Auroc,
+    "amount": Amount,
+    "flips": Flips,
+}
 _KIND_NAMES = {kind: name for name, kind in _KINDS.items()}
 
 
@@ -116,3 +140,5 @@ class Figure:
     """False when none of its cases was selected."""
     partial: bool = False
     """Some of its cases were deselected, skipped or never reached."""
+    unit: str = ""
+    """Of an amount, such as "seconds". Too few units leave an amount without `high`."""

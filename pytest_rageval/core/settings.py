@@ -10,6 +10,15 @@ DEFAULT_JUDGE = "hf:ibm-granite/granite-3.3-2b-instruct:Q4_0"
 DEFAULT_ENTAILMENT = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"
 JUDGING_TABLE = "judging"
 """The one table of settings that belongs to no suite."""
+REPLY_KEYS = (
+    "temperature",
+    "chat_template",
+    "enable_thinking",
+    "extra_reply_tokens",
+    "context",
+    "model_version",
+)
+"""Beside the model and the seed, these shape its replies."""
 GATE_KEYS = (
     "gate",
     "gate_on",
@@ -80,6 +89,8 @@ class Settings:
 
     # The reply cache
     no_cache: bool = False
+    resume: bool = False
+    """Keeps the answers of the last unfinished run."""
     cache_dir: Path | None = None
     model_version: str | None = None
     """Makes a function's or an endpoint's replies cacheable; change it when they change."""

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from pytest_rageval.core.manifest import SuiteInfo
+from pytest_rageval.core.metrics import Amount
 from pytest_rageval.core.records import UNMEASURED, Record
 from pytest_rageval.core.text import counted, number, some_of
 from pytest_rageval.gates.baseline import SuiteBaseline
@@ -166,8 +167,11 @@ class _Decider:
             return self._unfit
         if unscored := self._unscored(name):
             return unscored
+        metric = self._estimator.metrics[name]
+        if figure.unmeasured and isinstance(metric, Amount):
+            why = f"{counted(figure.unmeasured, 'case')} gave it no value: {metric.empty_reason}."
+            return Evidence("fail", why)
         if figure.partial:
-            metric = self._estimator.metrics[name]
             found = partial_evidence(threshold, metric, figure, self._estimator.cells(metric))
             return replace(found, gap=PARTIAL)
         if figure.unmeasured:

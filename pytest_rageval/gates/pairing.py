@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pytest_rageval.core.manifest import Cell, SuiteInfo
-from pytest_rageval.core.metrics import AnyMetric, Auroc, Difference, Metric, matches
+from pytest_rageval.core.metrics import AnyMetric, Difference, Metric, matches
 from pytest_rageval.core.records import UNMEASURED, Record
 from pytest_rageval.runs.estimates import contribution
 from pytest_rageval.stats.bootstrap import Contrast
@@ -64,7 +64,7 @@ class Goal:
 
 def goal_of(metric: AnyMetric, info: SuiteInfo) -> Goal | None:
     """None for a metric that has no value per unit, or no better direction."""
-    if isinstance(metric, Auroc) or metric.better is None:
+    if not isinstance(metric, Metric | Difference) or metric.better is None:
         return None
     direction = 1 if metric.better == "higher" else -1
     pooled = info.pooled and not any(cell.deselected for cell in info.cells)

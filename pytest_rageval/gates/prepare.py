@@ -84,7 +84,9 @@ def prepare_gates(
             raise RagevalError(f"Cannot gate on '{name}'. {_unknown(name, manifest)}")
     for threshold in gates.thresholds:
         found = declared.get(threshold.metric)
-        check_range(threshold, found[0] if found else None)
+        # A suite that is not collected may have amounts, which go beyond 1.
+        if found or threshold.metric.partition(".")[0] not in registered():
+            check_range(threshold, found[0] if found else None)
     for name in picked:
         if name in declared and goal_of(*declared[name]) is None:
             raise RagevalError(f"{name} {_UNPAIRABLE}. Remove it from baseline_metrics.")

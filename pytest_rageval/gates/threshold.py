@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from pytest_rageval.core.errors import RagevalError
 from pytest_rageval.core.manifest import Cell
-from pytest_rageval.core.metrics import AnyMetric, Difference, Figure, Metric
+from pytest_rageval.core.metrics import Amount, AnyMetric, Difference, Figure, Metric
 from pytest_rageval.core.text import counted
 from pytest_rageval.gates.rule import Evidence
 from pytest_rageval.stats.paired import ROUNDING
@@ -46,10 +46,13 @@ def parse_threshold(text: str) -> Threshold:
 def check_range(threshold: Threshold, metric: AnyMetric | None) -> None:
     """A bar outside the metric's range would always pass, or never."""
     least = -1 if metric is None or isinstance(metric, Difference) else 0
-    if not least <= threshold.bar <= 1:
+    fits, wanted = least <= threshold.bar <= 1, f"from {least} to 1, such as 0.8 for 80%"
+    if isinstance(metric, Amount):
+        fits, wanted = threshold.bar > 0, f"of {metric.unit} above 0"
+    if not fits:
         raise RagevalError(
             f"The gate '{threshold.metric}{threshold.rule}' is outside the metric's range. "
-            f"Give a number from {least} to 1, such as 0.8 for 80%."
+            f"Give a number {wanted}."
         )
 
 
@@ -59,8 +62,10 @@ def threshold_evidence(threshold: Threshold, figure: Figure, *, on_bound: bool) 
     if on_bound:
         value = figure.low if threshold.at_least else figure.high
         what = f"The 95% interval's {'lower' if threshold.at_least else 'upper'} bound"
-    if value is None:
+    if figure.value is None:
         return Evidence("fail", f"It has no data: {figure.reason}.")
+    if value is None:
+        return Evidence("fail", f"Its interval has no upper bound on {counted(figure.n, 'unit')}.")
     met = threshold.met_by(value)
     relation = "meets" if met else "is below" if threshold.at_least else "is above"
     reason = (

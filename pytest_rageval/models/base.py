@@ -35,6 +35,8 @@ class Model(ABC):
     """Most tokens of prompt and reply together; None where unknown."""
     on_card = False
     """Whether it takes GPU memory from the budget while its weights are loaded."""
+    loading_seconds = 0.0
+    """Spent so far on loading its weights, which is no part of a reply's time."""
 
     @abstractmethod
     def info(self) -> ModelInfo:

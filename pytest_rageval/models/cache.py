@@ -1,12 +1,11 @@
 """The reply cache: a sealed file per reply, so that it needs no lock and damage stays local."""
 
-import dataclasses
 import hashlib
 import json
 from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from pytest_rageval.core.exchange import Claim, Reply, Request
 from pytest_rageval.core.paths import cache_folder
@@ -22,6 +21,25 @@ def cache_key(*parts: object) -> str:
     """Identifies JSON values and dataclasses: pass everything that can change the reply."""
     text = json.dumps(parts, sort_keys=True, separators=(",", ":"), default=vars)
     return hashlib.sha256(text.encode()).hexdigest()[:40]
+
+
+def reply_to_store(reply: Reply) -> dict[str, Any] | None:
+    """As JSON, or None for a reply that must be asked for again."""
+    if reply.finish in ("error", "overflow"):
+        return None
+    # Without the fields that it does not use, which other releases on this machine may not know.
+    used = {
+        key: part for key, part in vars(reply).items() if part is not None and part is not False
+    }
+    stored = {"passages": None, **used}
+    stored.pop("cached", None)
+    # Without its secret it might score differently.
+    return stored if hide_known_in_json(stored) == stored else None
+
+
+def stored_reply(stored: dict[str, Any]) -> Reply:
+    lists: dict[str, Any] = {k: tuple(v) for k, v in stored.items() if isinstance(v, list)}
+    return Reply(**stored | lists, cached=True)
 
 
 class ReplyCache:
@@ -50,19 +68,10 @@ class ReplyCache:
                 "not used: those replies were computed again. The folder is safe to delete."
             )
             return None
-        if stored is None:
-            return None
-        if stored["passages"] is not None:
-            stored["passages"] = tuple(stored["passages"])
-        return Reply(**stored, cached=True)
+        return None if stored is None else stored_reply(stored)
 
     def put(self, key: str, reply: Reply) -> None:
-        if not self.enabled or reply.finish in ("error", "overflow"):
-            return
-        stored = dataclasses.asdict(reply)
-        del stored["cached"]
-        # Without its secret it might score differently, so it is asked for again.
-        if hide_known_in_json(stored) != stored:
+        if not self.enabled or (stored := reply_to_store(reply)) is None:
             return
         try:
             write_sealed(self._path(key), stored)

@@ -2,47 +2,17 @@
 
 import inspect
 import sys
-from collections.abc import Awaitable, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
 
 from pytest_rageval.core.errors import RagevalError
 from pytest_rageval.core.exchange import Reply, Request
 from pytest_rageval.core.importing import import_object
 from pytest_rageval.core.settings import Settings
+from pytest_rageval.models.awaiter import Awaiter
 from pytest_rageval.models.base import Model, ModelInfo
 from pytest_rageval.models.cache import Replies, ReplyCache, cache_key
 from pytest_rageval.models.estimate import EstimatingTokenizer
 from pytest_rageval.models.overflow import overflow_reply
-
-if TYPE_CHECKING:
-    import asyncio
-
-
-class Awaiter:
-    """Runs awaitables on one loop, since async clients are bound to the loop they first used."""
-
-    def __init__(self) -> None:
-        self._loop: asyncio.AbstractEventLoop | None = None
-
-    def wait(self, result: Awaitable[Any]) -> Any:
-        import asyncio
-        from concurrent.futures import ThreadPoolExecutor
-
-        self._loop = self._loop or asyncio.new_event_loop()
-        try:
-            asyncio.get_running_loop()
-        except RuntimeError:
-            pass
-        else:
-            # An async test is calling, and a thread runs one loop at a time.
-            with ThreadPoolExecutor(1) as thread:
-                return thread.submit(self._loop.run_until_complete, result).result()
-        return self._loop.run_until_complete(result)
-
-    def close(self) -> None:
-        if self._loop is not None:
-            self._loop.close()
-            self._loop = None
 
 
 class FunctionModel(Model):

@@ -1,13 +1,12 @@
 """Calls a user's RAG pipeline: a question in, an answer and its retrieved passages out."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import asdict
 from typing import Any
 
 from pytest_rageval.core.errors import RagevalError
 from pytest_rageval.core.exchange import Query, Reply
-from pytest_rageval.models.function import Awaiter
 from pytest_rageval.models.results import reply_from
 
 
@@ -33,29 +32,17 @@ def check_pipeline(function: Callable[..., Any], *, injected: bool, history: boo
         ) from None
 
 
-class PipelineCaller:
-    def __init__(self) -> None:
-        self._awaiter = Awaiter()
-
-    def call(self, function: Callable[..., Any], query: Query | None) -> Reply:
-        """Any failure is the reply's own."""
-        try:
-            if query is None:
-                raise RagevalError("This suite cannot run through a pipeline. Remove pipeline=.")
-            given: dict[str, list[Any]] = {}
-            if query.passages is not None:
-                given["passages"] = list(query.passages)
-            if query.history:
-                given["history"] = [asdict(turn) for turn in query.history]
-            check_pipeline(function, injected="passages" in given, history="history" in given)
-            result = function(query.question, **given)
-            if inspect.isawaitable(result):
-                result = self._awaiter.wait(result)
-            return reply_from(result, query)
-        except RagevalError as error:
-            return Reply("", "error", str(error))
-        except (Exception, SystemExit) as error:
-            return Reply("", "error", f"The pipeline raised {type(error).__name__}: {error}")
-
-    def close(self) -> None:
-        self._awaiter.close()
+def call_pipeline(
+    function: Callable[..., Any], query: Query | None, wait: Callable[[Awaitable[Any]], Any]
+) -> Reply:
+    """Raises `RagevalError` where the pipeline does not suit, and whatever the pipeline raises."""
+    if query is None:
+        raise RagevalError("This suite cannot run through a pipeline. Remove pipeline=.")
+    given: dict[str, list[Any]] = {}
+    if query.passages is not None:
+        given["passages"] = list(query.passages)
+    if query.history:
+        given["history"] = [asdict(turn) for turn in query.history]
+    check_pipeline(function, injected="passages" in given, history="history" in given)
+    result = function(query.question, **given)
+    return reply_from(wait(result) if inspect.isawaitable(result) else result, query)

@@ -1,7 +1,8 @@
 """Reads what a pipeline returns: a pair, a dict, or an object of a RAG library."""
 
+import math
 from collections.abc import Iterable, Mapping
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
 from pytest_rageval.core.errors import RagevalError
@@ -16,6 +17,12 @@ _PASSAGES = (
 )
 _TEXT = ("text", "page_content", "content")
 _ID = ("id", "id_", "_id", "doc_id")
+_USAGE = ("usage", "usage_metadata")
+_COUNTS = (
+    ["total_tokens"],
+    ["prompt_tokens", "completion_tokens"],
+    ["input_tokens", "output_tokens"],
+)
 
 
 def reply_from(result: Any, query: Query) -> Reply:
@@ -38,7 +45,27 @@ def reply_from(result: Any, query: Query) -> Reply:
             "The pipeline retrieved its own passages in place of the injected ones. "
             "Retrieve only when `passages is None`: an empty list means no context."
         )
-    return Reply(reply.text, reply.finish, reply.problem, passages=texts, passage_ids=ids)
+    return Reply(
+        reply.text,
+        reply.finish,
+        reply.problem,
+        passages=texts,
+        passage_ids=ids,
+        tokens=_tokens(result),
+    )
+
+
+def _tokens(result: Any) -> int | None:
+    """The `usage` of the result, or of the answer in it, as a number or as libraries give it."""
+    first = result[0] if isinstance(result, tuple | list) and result else None
+    for holder in (result, first, _field(result, _ANSWER)):
+        usage = _field(holder, _USAGE)
+        if usage is None:
+            usage = _field(_field(holder, ("meta", "metadata")), _USAGE)
+        for parts in ([usage], *([_field(usage, (n,)) for n in names] for names in _COUNTS)):
+            if all(isinstance(part, Real) and 0 <= float(part) < math.inf for part in parts):
+                return round(float(sum(parts)))
+    return None
 
 
 def _parts(result: Any) -> tuple[str | Reply | None, Any]:

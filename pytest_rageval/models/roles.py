@@ -66,11 +66,16 @@ class Roles:
         return self.opened[role]
 
     def stream(self, role: Role, requests: Sequence[Request]) -> Replies:
-        model = self[role]
-        self.asked.add(role)
+        model = self.used(role)
         if model.on_card:
             self._clear_card(model)
         return model.stream(requests)
+
+    def used(self, role: Role) -> Model:
+        """Notes that the run rests on its replies, even if an earlier run got them."""
+        model = self[role]
+        self.asked.add(role)
+        return model
 
     def scoring(self, asked: Sequence[Request | Claim]) -> Replies:
         """Answers what scorers ask: claims by the entailment model, and requests by the judge."""

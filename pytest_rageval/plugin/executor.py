@@ -2,6 +2,7 @@
 
 import gc
 import json
+import uuid
 from collections.abc import Generator
 from dataclasses import replace
 from typing import Any
@@ -18,9 +19,10 @@ from pytest_rageval.gates.prepare import prepare_gates
 from pytest_rageval.models.base import Model
 from pytest_rageval.models.entailment import EntailmentModel
 from pytest_rageval.plugin import options
+from pytest_rageval.plugin.ahead import HAS_TIMEOUT, SETUPS, Ahead, Setup
 from pytest_rageval.plugin.capture import uncaptured
 from pytest_rageval.plugin.endings import interrupted_by_sigterm, worker_loop
-from pytest_rageval.plugin.fixture import Outbox, Rageval
+from pytest_rageval.plugin.fixture import OUTBOX, Outbox, Rageval
 from pytest_rageval.plugin.reporting import Reporting
 from pytest_rageval.plugin.selection import Selection, pipeline_of
 from pytest_rageval.running.backend import Backend
@@ -28,8 +30,6 @@ from pytest_rageval.running.plan import RunPlan, plans_to_text
 from pytest_rageval.running.sample import Entry
 from pytest_rageval.running.scoring import Scored
 from pytest_rageval.runs.serial import record_line
-
-_OUTBOX = pytest.StashKey[Outbox]()
 
 
 class Executor:
@@ -40,6 +40,8 @@ class Executor:
         self._backends: dict[str, Backend] = {}
         self._backend_of: dict[pytest.Item, Backend] = {}
         self._backend: Backend | None = None
+        self._ahead = Ahead()
+        self._run = self._worker["testrunuid"] if self._worker else uuid.uuid4().hex
         self.selection = Selection(config)
 
     def fixture_for(self, request: pytest.FixtureRequest) -> Rageval:
@@ -50,8 +52,18 @@ class Executor:
         if self._backend and self._backend is not backend:
             self._backend.runner.close()  # Candidates take turns on the card.
         self._backend = backend
-        outbox = request.node.stash[_OUTBOX] = Outbox()
-        return Rageval(request, self.selection, backend.runner, backend.pipelines, outbox)
+        return Rageval(request, request.node, self.selection, backend.runner, self._ahead)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_fixture_setup(self, fixturedef: pytest.FixtureDef[Any], request: Any) -> None:
+        if request.scope == "function" and pipeline_of(request.node):
+            arguments = {name: request.getfixturevalue(name) for name in fixturedef.argnames}
+            setup = Setup(fixturedef.argname, fixturedef.func, arguments)
+            request.node.stash.setdefault(SETUPS, []).append(setup)
+
+    @pytest.hookimpl(optionalhook=True, tryfirst=True)
+    def pytest_timeout_set_timer(self, item: pytest.Item) -> None:
+        item.stash[HAS_TIMEOUT] = True
 
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
         self.selection.count_collected()
@@ -109,14 +121,16 @@ class Executor:
         self, item: pytest.Item
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
-        outbox = item.stash.get(_OUTBOX, None)
+        if report.when == "teardown" and SETUPS in item.stash:
+            del item.stash[SETUPS]
+        outbox = item.stash.get(OUTBOX, None)
         if outbox is not None and report.when != "setup":
             if outbox.results or report.when == "call":
                 self._attach(report, outbox)
             if report.failed:
                 _disarm(report)
             if report.when == "teardown":
-                del item.stash[_OUTBOX]
+                del item.stash[OUTBOX]
             if self._backend and self._backend.runner.fatal:
                 item.session.shouldfail = "rageval: the model cannot run"
         if "rageval" in getattr(item, "fixturenames", ()):
@@ -135,6 +149,8 @@ class Executor:
             header["metrics"] = [metric_to_json(metric) for metric in outbox.metrics]
         if self._backend and (news := self._backend.news_of_models()):
             header["models"] = news
+        if self._backend and (notes := self._backend.new_notes()):
+            header["notes"] = notes
         lines = [json.dumps(header)]
         for index, result in enumerate(results):
             try:
@@ -188,6 +204,7 @@ class Executor:
 
     def _prepared(self, plan: RunPlan, backend: Backend, items: list[pytest.Item]) -> RunPlan:
         batches: dict[int, list[Entry]] = {}
+        piped: dict[int, list[Entry]] = {}
         pipelines = {}
         for item in items:
             if (expected := plan.expected.get(item.nodeid)) and (
@@ -195,9 +212,11 @@ class Executor:
             ):
                 if pipeline := pipeline_of(item):
                     pipelines[entry.suite] = pipeline
+                    piped.setdefault(expected.batch, []).append(entry)
+                    self._ahead.add(item, entry, expected.batch)
                 elif entry.case.needs_model:
                     batches.setdefault(expected.batch, []).append(entry)
-        plan = backend.prepare(plan, batches, pipelines, self.selection.suites)
+        plan = backend.prepare(plan, batches, piped, pipelines, self.selection.suites, self._run)
         return replace(plan, workers=self._workers)
 
     def _check_gates(self, plan: RunPlan) -> None:

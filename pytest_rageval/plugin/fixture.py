@@ -6,6 +6,7 @@ import numbers
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, NoReturn
 
 import pytest
@@ -16,10 +17,10 @@ from pytest_rageval.core.metrics import Metric
 from pytest_rageval.core.records import Record
 from pytest_rageval.core.seeding import digest
 from pytest_rageval.core.text import printable
+from pytest_rageval.plugin.ahead import Ahead
 from pytest_rageval.plugin.candidates import function_of, name_of
 from pytest_rageval.plugin.selection import Selection, pipeline_of
-from pytest_rageval.running.dialogue import Dialogue
-from pytest_rageval.running.pipelines import Pipelines
+from pytest_rageval.running.dialogue import Dialogue, sampled
 from pytest_rageval.running.runner import Asked, Runner
 from pytest_rageval.running.sample import METRIC_NAME
 from pytest_rageval.running.scoring import Scored
@@ -38,35 +39,47 @@ class Outbox:
 
     results: list[Scored] = field(default_factory=list)
     metrics: list[Metric] = field(default_factory=list)
+    recorded: Counter[str] = field(default_factory=Counter)
+
+
+OUTBOX = pytest.StashKey[Outbox]()
 
 
 class Rageval:
     def __init__(
         self,
         request: pytest.FixtureRequest,
+        item: pytest.Item,
         selection: Selection,
         runner: Runner,
-        pipelines: Pipelines,
-        outbox: Outbox,
+        ahead: Ahead,
     ) -> None:
-        self._request, self._selection = request, selection
-        self._runner, self._pipelines, self._outbox = runner, pipelines, outbox
+        """`item` is the running test, or a later one whose case that answers."""
+        self._request, self._item, self._selection = request, item, selection
+        self._runner, self._ahead = runner, ahead
+        self._outbox = item.stash.setdefault(OUTBOX, Outbox())
+        self._recorded = self._outbox.recorded
         self._exchanges: list[dict[str, Any]] = []
-        self._recorded: Counter[str] = Counter()
+        self._asked: Counter[Request] = Counter()
 
     def run(self, case: Case) -> Record:
         """Runs the case that the marker gave this test. A wrong answer does not raise."""
-        item = self._request.node
+        item = self._item
         entry = self._selection.entry_of(item)
         if entry is None or entry.case is not case:
             _fail("rageval.run takes the `case` of a test marked @pytest.mark.rageval(SUITE).")
         if self._recorded[entry.id]:
             _fail("rageval.run was called twice: a case runs once.")
         self._recorded[entry.id] += 1
-        answerer = None
-        if pipeline := pipeline_of(item):
-            answerer = self._pipelines.answerer(pipeline, entry.unit, self._request.getfixturevalue)
-        scored = self._runner.run(entry, answerer)
+        runner = self._runner
+        if pipeline_of(item):
+            rageval_of = partial(
+                Rageval, self._request, selection=self._selection, runner=runner, ahead=self._ahead
+            )
+            source = partial(self._ahead.source, self._request, entry, runner, rageval_of)
+            scored = runner.run_pipeline(entry, source)
+        else:
+            scored = runner.run(entry)
         self._outbox.results.append(scored)
         return scored.record
 
@@ -78,7 +91,12 @@ class Rageval:
         An error or an overflow fails the test, so that it is never scored as a wrong answer.
         """
         request = prompt if isinstance(prompt, Request) else _request(prompt, max_tokens)
-        [reply] = self._answered("model", [request])
+        if (caller := self._runner.pipelines.caller).calling:
+            [reply] = _checked(lambda: [caller.ask(request)])
+        else:
+            if self._selection.settings.temperature:
+                request = sampled(request, self._asked, name_of(self._item))
+            [reply] = self._answered("model", [request])
         self._exchanges.append(exchange_json(request, reply))
         return reply
 
@@ -142,13 +160,13 @@ class Rageval:
             _fail(f"The score of {metric} is {score!r}. Give a bool, or a number from 0 to 1.")
         if better not in ("higher", "lower"):
             _fail(f"better is {better!r}. Give 'higher' or 'lower'.")
-        test, given = name_of(self._request.node), None if unit is None else str(unit)
+        test, given = name_of(self._item), None if unit is None else str(unit)
         unit, content = test, digest(test)
-        if entry := self._selection.entry_of(self._request.node):
+        if entry := self._selection.entry_of(self._item):
             # A case's pytest id is its place in the sample, which moves when rows are added.
             unit, content = f"{entry.suite.name}:{entry.unit.id}", entry.unit.content
             named = entry.case.name if given is None else f"{entry.unit.id}-{entry.case.name}"
-            test = f"{function_of(self._request.node)}[{named}]"
+            test = f"{function_of(self._item)}[{named}]"
         if given is not None:
             unit, content = given, digest(given)
         name = measure if unit == test else f"{measure} {test.replace('/', '%2F')}"
@@ -188,7 +206,7 @@ class Rageval:
         def ask(request: Request) -> Reply:
             return self._runner.ask("model", [request])[0]
 
-        settings, test = self._selection.settings, name_of(self._request.node)
+        settings, test = self._selection.settings, name_of(self._item)
         try:
             records = check_property(settings, test, ask, strategy, compare, examples, calls)
         except RagevalError as error:
@@ -203,13 +221,17 @@ class Rageval:
         return case if self._recorded[case] == 1 else f"{case} #{self._recorded[case]}"
 
     def _answered(self, role: Asked, requests: Sequence[Request]) -> list[Reply]:
-        try:
-            replies = self._runner.ask(role, requests)
-        except RagevalError as error:
-            _fail(str(error))
-        if failed := first_failure(replies):
-            _fail(": ".join(failed))
-        return replies
+        return _checked(partial(self._runner.ask, role, requests))
+
+
+def _checked(ask: Callable[[], list[Reply]]) -> list[Reply]:
+    try:
+        replies = ask()
+    except RagevalError as error:
+        _fail(str(error))
+    if failed := first_failure(replies):
+        _fail(": ".join(failed))
+    return replies
 
 
 def _request(prompt: str | Sequence[Mapping[str, str]], max_tokens: int) -> Request:

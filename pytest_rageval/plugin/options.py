@@ -36,6 +36,7 @@ _OPTIONS: dict[str, tuple[str | None, str]] = {
     "lengths": ("1k,4k", "context lengths, in the model's tokens"),
     "seed": ("N", "seeds samples, replies, generated items and intervals (default: 0)"),
     "no_cache": (None, "neither read nor write cached replies"),
+    "resume": (None, "keep the answers of the last unfinished run of these evals"),
     "vram": ("6GB", "GPU memory to plan for (default: 6GB)"),
     "gpu_layers": ("N", "layers on the GPU, in place of the planned number"),
     "slots": ("N", "sequences decoded together, or concurrent requests to an endpoint"),
@@ -163,7 +164,7 @@ def rerun_arguments(config: pytest.Config) -> list[str]:
     """The paths, and the flags that shape a case; not those about gates and output."""
     from pytest_rageval.core.settings import GATE_KEYS
 
-    dropped = {*GATE_KEYS, "case", "label", "out", "shard", "stop_early"}
+    dropped = {*GATE_KEYS, "case", "label", "out", "resume", "shard", "stop_early"}
     words = list(config.args) if config.args_source == config.ArgsSource.ARGS else []
     for key in _OPTIONS:
         for value in config.getoption(_flag(key)) or ():

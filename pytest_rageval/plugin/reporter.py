@@ -93,6 +93,7 @@ class Reporter:
     def _read_header(self, header: dict[str, Any], nodeid: str) -> None:
         for role, model in header.get("models", {}).items():
             self._tracker.note_model(role, model)
+        self._tracker.notes += header.get("notes", ())
         for metric in header.get("metrics", ()):
             self._tracker.note_metric(metric_from_json(metric), nodeid)
 

@@ -21,6 +21,7 @@ from pytest_rageval.plugin.capture import write_line
 from pytest_rageval.plugin.endings import remember_as_failed
 from pytest_rageval.plugin.reporter import Reporter
 from pytest_rageval.reports.terminal import summary_lines, summary_title, terminal_width
+from pytest_rageval.running.journal import forget_answers
 from pytest_rageval.running.plan import RunPlan, joined
 from pytest_rageval.running.progress import Progress
 from pytest_rageval.runs.folder import claimed, new_run_folder
@@ -34,6 +35,7 @@ class Reporting:
         self, session: pytest.Session, settings: Settings, plans: Mapping[str, RunPlan]
     ) -> None:
         self._session, self._sharded = session, bool(settings.shard)
+        self._root = settings.root
         self._several = len(plans) > 1
         self._comparison: Summary | None = None
         self.stop: Callable[[str], None] = self._stop_session
@@ -71,6 +73,10 @@ class Reporting:
         """Writes the reports, and tells pytest of failed gates as it would of failed tests."""
         for reporter in self.reporters.values():
             reporter.finish(self._session.testsfailed)
+        # After an error too, --rageval-resume asks only for what is lacking.
+        if all(each.summary and not each.summary.problems for each in self.reporters.values()):
+            for run in filter(None, (each.run for each in self.reporters.values())):
+                forget_answers(self._root, run.manifest)
         if self._several:
             self._compare()
         for name, reporter in self.reporters.items():

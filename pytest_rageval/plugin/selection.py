@@ -33,6 +33,7 @@ from pytest_rageval.plugin.candidates import (
 )
 from pytest_rageval.plugin.capture import uncaptured
 from pytest_rageval.plugin.narrowing import deselects
+from pytest_rageval.running.pipelines import pipeline_options
 from pytest_rageval.running.plan import RunPlan, expected_record, in_batches
 from pytest_rageval.running.revision import revision
 from pytest_rageval.running.sample import Entry, Sample, draw_sample, suite_info
@@ -251,7 +252,8 @@ class Selection:
                 for spec, sample in self._samples.items()
             ],
         )
-        batches = in_batches(selected)
+        at_once = pipeline_options(self.settings).concurrency
+        batches = in_batches(selected, lambda entry: at_once if pipeline_of(selected[entry]) else 1)
         index = {item: number for number, item in enumerate(collection)}
         expected = {
             selected[entry].nodeid: expected_record(entry, number, function_of(selected[entry]))

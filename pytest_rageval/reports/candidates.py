@@ -22,7 +22,11 @@ def compare_candidates(
 ) -> Summary:
     """Writes the comparison into the folder that holds the candidates' own."""
     better, costs = beaten(runs), {name: costs_of(run) for name, run in runs.items()}
-    rows = [*_figure_rows(summaries, better), *_cost_rows(costs)]
+    # Where latency is a figure, it has its rows already.
+    timed = any(
+        f.unit == "seconds" and f.selected for s in summaries.values() for f in s.figures.values()
+    )
+    rows = [*_figure_rows(summaries, better), *_cost_rows(costs, with_latency=not timed)]
     if any(fits := [run.manifest.model.get("fits_card", "") for run in runs.values()]):
         rows.append(["fits the card", *fits])
     notes = [
@@ -67,7 +71,7 @@ def _figure_rows(summaries: Mapping[str, Summary], better: Beaten) -> Iterator[l
             yield ["    worse than", *(", ".join(found.get(name, ())) or "-" for name in summaries)]
 
 
-def _cost_rows(costs: Mapping[str, Costs]) -> Iterator[list[str]]:
+def _cost_rows(costs: Mapping[str, Costs], *, with_latency: bool) -> Iterator[list[str]]:
     def latency(cost: Costs) -> str:
         if cost.median_seconds is None or cost.p95_seconds is None:
             return "n/a"
@@ -79,7 +83,8 @@ def _cost_rows(costs: Mapping[str, Costs]) -> Iterator[list[str]]:
         tokens = cost.context_tokens
         return "n/a" if tokens is None else f"{'about ' * cost.tokens_estimated}{tokens:,.0f}"
 
-    yield ["latency, median / 95th", *map(latency, costs.values())]
+    if with_latency:
+        yield ["latency, median / 95th", *map(latency, costs.values())]
     yield ["context tokens, mean", *map(context, costs.values())]
 
 

@@ -18,8 +18,10 @@ VERDICT_WORDS = {
 
 
 def interval(low: float | None, high: float | None, *, signed: bool = False) -> str:
-    if low is None or high is None:
+    if low is None:
         return ""
+    if high is None:
+        return f"[{number(low)}, no bound]"
     return f"[{number(low, signed=signed)}, {number(high, signed=signed)}]"
 
 
@@ -38,12 +40,13 @@ def figure_cell(figure: Figure, *, signed: bool = False) -> str:
         return "n/a"
     bounds = interval(figure.low, figure.high, signed=signed)
     mark = "*" if figure.partial or figure.unmeasured else ""
-    return f"{number(figure.value, signed=signed)} {bounds} n={figure.n}{mark}"
+    parts = number(figure.value, signed=signed), bounds, figure.unit, f"n={figure.n}{mark}"
+    return " ".join(filter(None, parts))
 
 
 def remarks(figure: Figure) -> str:
     """What a reader must know before trusting the figure."""
-    said = [figure.reason] if figure.reason else []
+    said = [why] if (why := figure.reason or figure.unit) else []
     if figure.partial:
         said.append("partial")
     if figure.unmeasured and figure.value is not None:

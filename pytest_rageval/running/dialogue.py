@@ -1,14 +1,24 @@
 """Runs generators that yield requests and are sent replies, many in one batch."""
 
+from collections import Counter
 from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from pytest_rageval.core.errors import RagevalError
 from pytest_rageval.core.exchange import Asking, Claim, Reply, Request
 from pytest_rageval.core.records import UNMEASURED
+from pytest_rageval.core.seeding import digest
 
 Answerer = Callable[[Sequence[Any]], Generator[tuple[int, Reply], None, None]]
 """A model's `stream`, or a pipeline or a log in its place."""
+
+
+def sampled(request: Request, earlier: Counter[Request], *asker: object) -> Request:
+    """Makes it a sample of its own, by who asks and how often they have asked it before."""
+    earlier[request] += 1
+    number = int(digest(asker, earlier[request]), 16) % 2**31
+    return request if request.repeat else replace(request, repeat=number)
 
 
 class Dialogue:

@@ -1,7 +1,7 @@
 """What the process that collects tells the process that reports, before any case runs."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -15,6 +15,8 @@ _BATCH_CASES = 48
 _BATCH_UNITS = 16
 _BATCH_TOKENS = 12_000
 _USUAL_TOKENS = 200
+_CALLS_IN_A_ROW = 8
+"""So many that little time is lost on waiting for the last call of a pipeline's batch."""
 
 
 class ExpectedRecord(NamedTuple):
@@ -60,18 +62,22 @@ def expected_record(entry: Entry, batch: int, function: str) -> ExpectedRecord:
     )
 
 
-def in_batches(entries: Iterable[Entry]) -> list[list[Entry]]:
+def in_batches(
+    entries: Iterable[Entry], at_once: Callable[[Entry], int] = lambda entry: 1
+) -> list[list[Entry]]:
+    """`at_once` tells how many calls a case's pipeline takes at once. Batches grow with that."""
     batches: list[list[Entry]] = []
     units = tokens = 0
     for entry in entries:
         last = batches[-1][-1] if batches else None
         if last is None or entry.unit is not last.unit:
+            size = max(1, at_once(entry) * _CALLS_IN_A_ROW / _BATCH_UNITS)
             if (
                 last is None
                 or entry.suite is not last.suite
                 or entry.case.needs_model != last.case.needs_model
-                or len(batches[-1]) >= _BATCH_CASES
-                or units >= _BATCH_UNITS
+                or len(batches[-1]) >= _BATCH_CASES * size
+                or units >= _BATCH_UNITS * size
                 or tokens >= _BATCH_TOKENS
             ):
                 batches.append([])

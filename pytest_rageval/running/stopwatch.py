@@ -10,26 +10,22 @@ from pytest_rageval.running.dialogue import Answerer
 
 
 class Stopwatch:
-    """Leaves out cached replies and the first computed one, which waits for weights to load;
-    and so a pipeline's reply that got either from the model."""
+    """Leaves out cached replies and the first computed one, which waits for weights to load."""
 
     def __init__(self) -> None:
         self._seconds: dict[Request, float] = {}
         self._warm = False
-        self._left_out = 0
 
     def timed(self, answerer: Answerer) -> Answerer:
         def stream(requests: Sequence[Request]) -> Replies:
-            began, left_out = perf_counter(), self._left_out
+            began = perf_counter()
             with closing(answerer(requests)) as replies:
                 for index, reply in replies:
-                    if reply.cached or not self._warm:
-                        self._left_out += 1
-                        self._warm |= not reply.cached
-                    elif left_out == self._left_out:
+                    if self._warm and not reply.cached:
                         self._seconds[requests[index]] = perf_counter() - began
+                    self._warm |= not reply.cached
                     yield index, reply
-                    began, left_out = perf_counter(), self._left_out
+                    began = perf_counter()
 
         return stream
 

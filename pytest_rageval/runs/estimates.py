@@ -1,6 +1,7 @@
 """From records and metric declarations to figures."""
 
 import math
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -9,7 +10,17 @@ import numpy as np
 
 from pytest_rageval.core.errors import RagevalError
 from pytest_rageval.core.manifest import Cell
-from pytest_rageval.core.metrics import AnyMetric, Auroc, Difference, Figure, Metric, Where, matches
+from pytest_rageval.core.metrics import (
+    Amount,
+    AnyMetric,
+    Auroc,
+    Difference,
+    Figure,
+    Flips,
+    Metric,
+    Where,
+    matches,
+)
 from pytest_rageval.core.records import GARBLED, UNMEASURED, Record, Tag
 from pytest_rageval.core.text import counted
 from pytest_rageval.runs.folder import Run
@@ -17,6 +28,8 @@ from pytest_rageval.stats.intervals import (
     Interval,
     auroc_interval,
     difference_interval,
+    mean_interval,
+    quantile_interval,
     ratio_interval,
 )
 
@@ -108,7 +121,7 @@ class Estimator:
         """The cells whose cases the metric reads."""
         if isinstance(metric, Difference):
             return [cell for part in self.parts(metric) for cell in self.cells(part)]
-        sides = [metric.where] if isinstance(metric, Metric) else [metric.positive, metric.negative]
+        sides = [metric.positive, metric.negative] if isinstance(metric, Auroc) else [metric.where]
         cells = self._infos[metric.suite].cells
         return [cell for cell in cells if any(matches(side, cell.tags) for side in sides)]
 
@@ -127,6 +140,10 @@ class Estimator:
             return self._mean(metric, garbled_as)
         if isinstance(metric, Difference):
             return self._difference(metric, garbled_as)
+        if isinstance(metric, Amount):
+            return self._amount(metric)
+        if isinstance(metric, Flips):
+            return self._flips(metric)
         return self._auroc(metric, garbled_as)
 
     def _mean(self, metric: Metric, garbled_as: float | None) -> Figure:
@@ -164,6 +181,40 @@ class Estimator:
             units = np.unique([record.unit for record in used], return_inverse=True)[1]
             interval = auroc_interval(np.array(scores), np.array(positive), units, seed=self._seed)
         return self._figure(metric, [metric.positive, metric.negative], interval, used)
+
+    def _amount(self, metric: Amount) -> Figure:
+        records = self._measured(metric.suite, metric.where)
+        used = [record for record in records if metric.value in record.values]
+        values, units = [r.values[metric.value] for r in used], [r.unit for r in used]
+        interval = None
+        if used and metric.quantile is None:
+            interval = mean_interval(values, units, seed=self._seed)
+        elif used and metric.quantile:
+            interval = quantile_interval(values, units, metric.quantile, seed=self._seed)
+        figure = self._figure(metric, [metric.where], interval, used)
+        return replace(
+            figure,
+            high=None if figure.high == math.inf else figure.high,
+            garbled=0,
+            unmeasured=figure.unmeasured + len(records) - len(used),
+            unit=metric.unit,
+        )
+
+    def _flips(self, metric: Flips) -> Figure:
+        records = self._measured(metric.suite, metric.where)
+        used = [record for record in records if not unscored_reasons(metric, [record])]
+        repeats: dict[tuple[str, str], Counter[float | None]] = defaultdict(Counter)
+        for record in used:
+            name = re.sub(r"-r\d+", "", record.case.rpartition("/")[2])
+            repeats[record.unit, name][record.value(metric.value)] += 1
+        pairs, alike = Counter[str](), Counter[str]()
+        for (unit, _), counts in repeats.items():
+            pairs[unit] += math.comb(counts.total(), 2)
+            alike[unit] += sum(math.comb(count, 2) for count in counts.values())
+        flips = [pairs[unit] - alike[unit] for unit in pairs]
+        interval = ratio_interval(flips, list(pairs.values()), seed=self._seed) if used else None
+        figure = self._figure(metric, [metric.where], interval, used)
+        return replace(figure, garbled=0, unmeasured=figure.unmeasured + len(records) - len(used))
 
     def _used(self, metric: Metric) -> list[Record]:
         return [record for record in self.records(metric) if contribution(metric, record)]

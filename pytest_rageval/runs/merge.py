@@ -75,6 +75,7 @@ def merged_manifest(shards: Sequence[Run]) -> Manifest:
         selection={**manifests[0].selection, "shard": None},
         suites=[_merged_info(parts, tests) for parts in infos.values()],
         tests=tests,
+        notes=list(dict.fromkeys(note for manifest in manifests for note in manifest.notes)),
     )
 
 

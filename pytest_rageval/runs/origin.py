@@ -7,17 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from pytest_rageval.core.manifest import Manifest
+from pytest_rageval.core.settings import REPLY_KEYS
 
 MOVES_SCORES = "That alone can move scores."
 _MODEL_KEYS = ("name", "kind", "hash", "engine", "promise")
-_REPLY_SETTINGS = (
-    "temperature",
-    "chat_template",
-    "enable_thinking",
-    "extra_reply_tokens",
-    "context",
-    "model_version",
-)
 
 
 @dataclass(frozen=True)
@@ -30,7 +23,7 @@ class Origin:
 
 
 def origin_of(manifest: Manifest) -> Origin:
-    settings = {key: manifest.settings.get(key) for key in _REPLY_SETTINGS}
+    settings = {key: manifest.settings.get(key) for key in REPLY_KEYS}
     # Each machine may keep the template in another place.
     settings["chat_template"] = settings["chat_template"] and Path(settings["chat_template"]).name
     model = {key: manifest.model[key] for key in _MODEL_KEYS if key in manifest.model}

@@ -38,6 +38,7 @@ class RunTracker:
         }
         self.records: list[Record] = []
         self.problems: list[str] = []
+        self.notes = list(plan.manifest.notes)
 
     @property
     def all_reached(self) -> bool:
@@ -105,7 +106,7 @@ class RunTracker:
         """The manifest as the run turned out: skips known, and tests' own metrics added."""
         suites = [self._without_skipped(info) for info in self._plan.manifest.suites]
         groups = sorted({metric.suite for metric in self._own_metrics.values()})
-        begun = self._plan.manifest
+        begun = replace(self._plan.manifest, notes=list(dict.fromkeys(self.notes)))
         incomplete = Counter(self._functions[id_] for id_ in self._incomplete | self._unreached)
         tests = replace(
             begun.tests,

@@ -84,7 +84,7 @@ class Answer:
     def of(cls, asked: Question, reply: Reply, passages: tuple[str, ...] | None) -> "Answer":
         cut_off = reply.finish == "length"
         text, ids = answer_text(reply), reply.passage_ids
-        return cls(asked, text, passages, cut_off, tokens=reply.reply_tokens, passage_ids=ids)
+        return cls(asked, text, passages, cut_off, reply.seconds, reply.tokens, ids)
 
     @property
     def question(self) -> str:

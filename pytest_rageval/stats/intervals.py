@@ -1,6 +1,8 @@
 """95% intervals over units. None depends on the order of the units."""
 
-from dataclasses import dataclass
+import math
+from bisect import bisect_left
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -49,6 +51,36 @@ def _interval(
         return None
     contrast = Contrast(above[counted], below[counted], np.array(signs))
     return Interval(contrast.value(), *bounds(contrast, seed=seed), len(contrast), method)
+
+
+def mean_interval(values: ArrayLike, units: ArrayLike, *, seed: int) -> Interval:
+    """Of values from 0 up. The pseudo-unit of the upper bound is twice the largest of them."""
+    amounts, owner = np.asarray(values, dtype=float), np.unique(units, return_inverse=True)[1]
+    top = 2 * float(amounts.max()) or 1.0
+    shares = ratio_interval(np.bincount(owner, amounts / top), np.bincount(owner), seed=seed)
+    assert shares
+    mean = math.fsum(amounts) / len(amounts)
+    low, high = min(mean, shares.low * top), max(mean, shares.high * top)
+    return replace(shares, value=mean, low=low, high=high)
+
+
+def quantile_interval(values: ArrayLike, units: ArrayLike, share: float, *, seed: int) -> Interval:
+    """Of values from 0 up: those of which `share` could be the share at or below them.
+
+    The upper bound is infinite where there are too few units to rule out any larger value.
+    """
+    amounts, owner = np.asarray(values, dtype=float), np.unique(units, return_inverse=True)[1]
+    sizes, steps = np.bincount(owner), [0.0, *map(float, np.unique(amounts))]
+
+    def up_to(step: float) -> Interval:
+        found = ratio_interval(np.bincount(owner, amounts <= step), sizes, seed=seed)
+        assert found
+        return found
+
+    low = bisect_left(steps, True, key=lambda step: up_to(step).high >= share)
+    high = bisect_left(steps, True, key=lambda step: up_to(step).low >= share)
+    value, ends = float(np.quantile(amounts, share)), [*steps, math.inf]
+    return Interval(value, min(value, ends[low]), max(value, ends[high]), len(sizes), METHOD)
 
 
 def auroc_interval(

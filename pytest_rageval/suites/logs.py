@@ -132,7 +132,7 @@ class Logs(OwnSystem):
 
     def metrics(self, cells: Cells) -> list[Metric]:
         declining = self.declining("logs.all.right_abstention", cells, headline=False)
-        return [*super().metrics(cells), *declining]
+        return [*self.rates(cells), *declining]
 
     @classmethod
     def findings(cls, records: Sequence[Record], figures: Mapping[str, Figure]) -> Findings:

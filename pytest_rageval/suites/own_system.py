@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from pytest_rageval.core.errors import RagevalError
 from pytest_rageval.core.exchange import Asking, Message, Query, Reply, Request, Tokenizer
-from pytest_rageval.core.metrics import Metric, matches
+from pytest_rageval.core.metrics import AnyMetric, Metric, matches
 from pytest_rageval.core.records import Record, Tag
 from pytest_rageval.core.seeding import seeded_order
 from pytest_rageval.core.settings import Settings
@@ -63,7 +63,10 @@ class OwnSystem(ScoredSuite):
             and (tags.get("ids") or scorer.name != "ndcg")
         ]
 
-    def metrics(self, cells: Cells) -> list[Metric]:
+    def metrics(self, cells: Cells) -> Sequence[AnyMetric]:
+        return self.rates(cells)
+
+    def rates(self, cells: Cells) -> list[Metric]:
         metrics = (self.metric(scorer) for scorer in self.scorers_for(cells))
         return [m for m in metrics if any(matches(m.where, tags) for tags in cells)]
 
@@ -81,7 +84,9 @@ class OwnSystem(ScoredSuite):
         wants_answer = not self.options.retrieval_only
         query = Query(case.item.text, history=case.item.history, wants_answer=wants_answer)
         messages = (*query.history, Message("user", query.question))
-        return [Request(messages, max_tokens=0, query=query)]
+        return [
+            Request(messages, max_tokens=0, query=query, repeat=int(case.tags.get("repeat", 0)))
+        ]
 
     def judge(self, case: Case, replies: Sequence[Reply]) -> Asking[Outcome]:
         return self.outcome(Answer.of(case.item, replies[0], replies[0].passages), case.tags)

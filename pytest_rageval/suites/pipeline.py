@@ -2,19 +2,19 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from pytest_rageval.core.errors import RagevalError
 from pytest_rageval.core.exchange import Asking, Reply
 from pytest_rageval.core.findings import Findings, Table
-from pytest_rageval.core.metrics import Figure, Metric
+from pytest_rageval.core.metrics import Amount, AnyMetric, Figure, Flips
 from pytest_rageval.core.records import Record
 from pytest_rageval.core.text import counted
 from pytest_rageval.files import open_questions
 from pytest_rageval.scoring.question import Answer, Question
 from pytest_rageval.scoring.scorers.retrieval import can_score, retrieval_of
 from pytest_rageval.suites.base import Case, Dataset, Outcome
-from pytest_rageval.suites.own_system import OwnSystem, id_warnings
+from pytest_rageval.suites.own_system import OwnSystem, SystemOptions, id_warnings
 from pytest_rageval.suites.question_file import (
     QUESTION_ROLES,
     data_path,
@@ -34,8 +34,35 @@ _SLICES = {
 }
 
 
+_UNTIMED = "rageval.ask used the cache; add --rageval-no-cache"
+_UNCOUNTED = "the pipeline returned no `usage`"
+
+
+@dataclass(frozen=True)
+class PipelineOptions(SystemOptions):
+    """All but `repeats` also hold where a pipeline answers another suite."""
+
+    concurrency: int = 1
+    retries: int = 0
+    timeout: float = 300.0
+    repeats: int = 1
+    version: str | None = None
+    """Makes its answers cacheable; the user changes it when they change."""
+
+    def __post_init__(self) -> None:
+        for key, least in {"concurrency": 1, "retries": 0, "repeats": 1}.items():
+            if (value := getattr(self, key)) < least:
+                raise RagevalError(f"The setting pipeline.{key} is {value}: give {least} or more.")
+        if self.timeout <= 0:
+            raise RagevalError(
+                f"The setting pipeline.timeout is {self.timeout:g}: give seconds above 0."
+            )
+
+
 class Pipeline(OwnSystem):
     name = "pipeline"
+    Options = PipelineOptions
+    options: PipelineOptions
     scoring_version = 2
     default_limit = None
     needs_pipeline = True
@@ -88,14 +115,22 @@ class Pipeline(OwnSystem):
         ]
 
     def cases(self, row: Question) -> Iterator[Case]:
+        cases = list(self._cases_of_one_call(row))
+        yield from cases
+        for repeat in range(1, self.options.repeats):
+            for case in cases:
+                name, tags = f"{case.name}-r{repeat + 1}", {**case.tags, "repeat": repeat}
+                yield replace(case, name=name, tags=tags)
+
+    def _cases_of_one_call(self, row: Question) -> Iterator[Case]:
         """Two cases from one call, so that an unreadable answer is not a failed search."""
         if can_score(row):
             yield self.retrieval_case(row)
         if not self.options.retrieval_only:
             yield Case("generation", row, {"stage": "generation", "task": row.task})
 
-    def metrics(self, cells: Cells) -> list[Metric]:
-        metrics = super().metrics(cells)
+    def metrics(self, cells: Cells) -> list[AnyMetric]:
+        metrics = self.rates(cells)
         if any(tags["stage"] == "retrieval" for tags in cells):
             metrics += [
                 replace(
@@ -112,10 +147,27 @@ class Pipeline(OwnSystem):
                 for metric in metrics
                 if metric.value in _SLICED
             ]
-        return [*metrics, *self.declining("pipeline.unanswerable.abstention", cells, headline=True)]
+        metrics += self.declining("pipeline.unanswerable.abstention", cells, headline=True)
+        return [*metrics, *self._of_calls(cells)]
+
+    def _of_calls(self, cells: Cells) -> Iterator[AnyMetric]:
+        calls = {"stage": "retrieval" if self.options.retrieval_only else "generation"}
+        if any("repeat" in tags for tags in cells):
+            verdicts = tuple(s.name for s in self.scorers_for(cells) if s.miss)
+            yield Flips("pipeline.all.flip_rate", calls, better="lower", scorers=verdicts)
+        for name, unit, quantile, lacking in (
+            ("latency.median", "seconds", 0.5, _UNTIMED),
+            ("latency.p95", "seconds", 0.95, _UNTIMED),
+            ("tokens.mean", "tokens", None, _UNCOUNTED),
+        ):
+            name = f"pipeline.{name}"
+            yield Amount(name, calls, unit, unit, quantile, better="lower", empty_reason=lacking)
 
     def judge(self, case: Case, replies: Sequence[Reply]) -> Asking[Outcome]:
         outcome = yield from super().judge(case, replies)
+        costs = {"seconds": replies[0].seconds, "tokens": replies[0].tokens}
+        known = {key: cost for key, cost in costs.items() if cost is not None}
+        outcome = replace(outcome, values={**outcome.values, **known})
         retrieval = retrieval_of(Answer.of(case.item, replies[0], replies[0].passages))
         if retrieval is None:
             return outcome

@@ -55,7 +55,7 @@ def test_a_parametrized_pipeline_gives_candidates(doors, project, workers):
     assert "Cannot be told apart on these units: top1, top2." in result.flat
     top1, top2, _ = result.summary["candidates"].values()
     assert top2["context_tokens"] > top1["context_tokens"]
-    assert top1["timed"] == 11 and 0 < top1["median_seconds"] <= top1["p95_seconds"]
+    assert top1["timed"] == 12 and 0 < top1["median_seconds"] <= top1["p95_seconds"]
     precision = {m["name"]: m["value"] for m in top2["metrics"]}["pipeline.retrieval.precision"]
     assert precision == 0.5
 

@@ -72,7 +72,7 @@ def through(project):
 )
 def test_retrieval_and_generation_are_scored_apart(through, project, pipeline):
     result = through(pipeline)
-    assert {name: (m["value"], m["n"]) for name, m in result.metrics.items()} == {
+    assert {name: (m["value"], m["n"]) for name, m in result.metrics.items() if not m["unit"]} == {
         "pipeline.retrieval.hit_rate": (0.6, 10),
         "pipeline.retrieval.recall": (0.6, 10),
         "pipeline.retrieval.precision": (0.3, 10),

@@ -3,6 +3,7 @@
 import heapq
 from collections.abc import Iterable, Sequence
 from contextlib import closing
+from time import perf_counter
 
 from pytest_rageval.core.exchange import Reply, Request
 from pytest_rageval.core.seeding import digest
@@ -97,7 +98,9 @@ class GgufModel(Model):
         def load_and_run(missing: Sequence[Request]) -> Replies:
             planned = self._engine.numerics()
             if missing:
+                began = perf_counter()
                 self._engine.load([jobs[request].length for request in missing])
+                self.loading_seconds += perf_counter() - began
             if self._engine.numerics() == planned:
                 return run(missing)
             # An earlier run may have stepped down the same way.

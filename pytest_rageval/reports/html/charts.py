@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -57,6 +57,13 @@ def percent(value: float, low: float = 0.0, high: float = 1.0) -> str:
     return f"{100 * min(1.0, max(0.0, (value - low) / (high - low))):.2f}%"
 
 
+def axis_end(figures: Iterable[Figure]) -> float:
+    """1 for rates; for amounts, a round number above them all."""
+    most = max((each.high or each.value or 0 for each in figures if each.unit), default=0) or 1
+    power = 10.0 ** math.floor(math.log10(most))
+    return next(step * power for step in (1, 2, 4, 8, 10) if most <= step * power)
+
+
 def wordy_columns(table: Table) -> set[int]:
     """Columns of words, which line up on the left; numbers line up on the right."""
     return {
@@ -101,10 +108,10 @@ def line_chart(curve: Curve, summary: Summary) -> LineChart | None:
     xs = sorted({x for points in series.values() for x, _ in points})
     across = _across(xs, curve.log_x)
     signed = any(is_signed(summary, figure.name) for figure in figures)
-    floor = -1.0 if signed else 0.0
+    floor, end = -1.0 if signed else 0.0, axis_end(figures)
 
     def up(value: float) -> float:
-        share = min(1.0, max(0.0, (value - floor) / (1 - floor)))
+        share = min(1.0, max(0.0, (value - floor) / (end - floor)))
         return round(BOTTOM - share * (BOTTOM - TOP), 1)
 
     lines = []
@@ -119,7 +126,7 @@ def line_chart(curve: Curve, summary: Summary) -> LineChart | None:
             if (value := figure.value) is None:
                 pen = "M"
                 continue
-            top, bottom = (up(value if end is None else end) for end in (figure.high, figure.low))
+            top, bottom = up(end if figure.high is None else figure.high), up(figure.low or 0)
             point = Point(_label(x), figure, round(across[x] + shift, 1), up(value), top, bottom)
             points.append(point)
             path, pen = f"{path}{pen}{point.x} {point.y}", "L"
@@ -131,7 +138,7 @@ def line_chart(curve: Curve, summary: Summary) -> LineChart | None:
     for x in xs:
         if not x_ticks or across[x] - x_ticks[-1][0] >= _TICK_GAP:
             x_ticks.append((across[x], _label(x)))
-    levels = [floor + step * (1 - floor) / 4 for step in range(5)]
+    levels = [floor + step * (end - floor) / 4 for step in range(5)]
     return LineChart(
         lines,
         x_ticks,

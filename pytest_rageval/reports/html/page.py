@@ -89,14 +89,16 @@ def _headline(summary: Summary) -> tuple[str, str]:
     return ("pass", f"{total} {gates} passed") if total else ("none", "No gates")
 
 
-def _forests(section: Section, summary: Summary) -> list[tuple[float, list[FigureRow]]]:
-    """The rows by their axis's lower end: rates from 0, then differences from -1."""
-    groups: dict[float, list[FigureRow]] = {0.0: [], -1.0: []}
+def _forests(section: Section, summary: Summary) -> list[tuple[str, list[FigureRow]]]:
+    """The rows that share an axis, by their heading: rates, differences, then each unit's."""
+    groups: dict[str, list[FigureRow]] = {"Metric": [], "Difference": []}
     for name in section.rows:
         gates = [gate for gate in summary.gates.results if gate.metric == name]
-        floor = -1.0 if wording.is_signed(summary, name) else 0.0
-        groups[floor].append(FigureRow(wording.label(name), summary.figures[name], gates))
-    return [(floor, rows) for floor, rows in groups.items() if rows]
+        figure = summary.figures[name]
+        kind = "Difference" if wording.is_signed(summary, name) else "Metric"
+        row = FigureRow(wording.label(name), figure, gates)
+        groups.setdefault(figure.unit.capitalize() or kind, []).append(row)
+    return [(heading, rows) for heading, rows in groups.items() if rows]
 
 
 def _reach(gates: Iterable[GateResult]) -> float:
