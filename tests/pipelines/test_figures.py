@@ -20,7 +20,7 @@ from pytest_rageval.running import calls
 def costly(question):
     text, passages = app.answer(question)
     calls.perf_counter.now += app.number(question) + 1
-    return {"answer": text, "passages": passages, "usage": {"total_tokens": 100 * app.number(question)}}
+    return {"answer": text, "passages": passages, "usage": 100 * app.number(question)}
 """
 ASKING = """
 @pytest.fixture
@@ -95,7 +95,7 @@ def test_a_gate_fails_on_what_was_not_measured(doors):
     assert slowest["verdict"] == "fail" and "no upper bound" in slowest["reason"]
 
 
-def test_a_latency_gate_does_not_break_a_run_of_other_suites(project):
+def test_a_latency_gate_does_not_break_a_run_of_other_suites(doors, project):
     flags = ["--rageval-limit=1", "-k", "gold", "evals/test_grounding.py"]
     project.write("pyproject.toml", f"[tool.rageval]\ngate = ['{P95}<=2.5']")
     result = project.run(*flags, suite="grounding", model="reply = str")
