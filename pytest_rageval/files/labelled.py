@@ -7,12 +7,14 @@ from pathlib import Path
 
 from pytest_rageval.core.errors import RagevalError
 from pytest_rageval.files.formats import iter_rows
-from pytest_rageval.files.rows import Row
+from pytest_rageval.files.grid import HEADER_WITHIN
+from pytest_rageval.files.rows import Row, column_key
 from pytest_rageval.files.text import read_text
 
 _TEXT_COLUMNS = ("_id", "id", "title", "text", "metadata")
 _LABEL_COLUMNS = ("query-id", "corpus-id", "score")
 _NUMBER = re.compile(r"-?\d+(?:[.,]\d+)?")
+_QUOTED = re.compile(r'^"((?:[^"]|"")*)"$')
 _SET = ("queries", "corpus", "relevant_docs")
 
 
@@ -37,7 +39,10 @@ def labelled_queries(
     for row in _labels(_labels_file(path, folder, split, notes)):
         query, document, score = map(row.text, _LABEL_COLUMNS)
         if not (query and document and _NUMBER.fullmatch(score or "1")):
-            raise row.error(f"a label needs {', '.join(_LABEL_COLUMNS)}, which is a number.")
+            raise row.error(
+                f"a label needs {', '.join(_LABEL_COLUMNS)} (a number) under that header. With no "
+                "header, write every line as `QUERY 0 DOCUMENT GRADE`."
+            )
         if query not in queries:
             raise row.error(f"query {query} is not in the file of queries. Get that file whole.")
         if (grade := float(score.replace(",", ".") or 1)) > 0:
@@ -78,33 +83,35 @@ def _labels_file(path: Path, folder: Path, split: str, notes: list[str]) -> Path
 
 def _labels(path: Path) -> Iterator[Row]:
     """From BEIR's table, or from TREC's lines of query, iteration, document and grade."""
-    lines = list(_lines(path))
-    if not (lines and re.fullmatch(rf"(?:\S+\s+){{2,3}}{_NUMBER.pattern}", lines[0][1])):
+    lines = list(_lines(path, "\t;, "))
+    if not (lines and _NUMBER.fullmatch(lines[0][1][-1])):
         yield from iter_rows(path, _LABEL_COLUMNS)
         return
-    for where, line in lines:
-        cells = line.split("\t" if "\t" in line else None)
-        if len(cells) not in (3, 4) or len(line.split()) < len(lines[0][1].split()):
+    for where, cells in lines:
+        if len(cells) not in (3, 4) or len(cells) != len(lines[0][1]):
             raise RagevalError(f"{where}: write a label as `QUERY 0 DOCUMENT GRADE`.")
         yield Row.of(where, zip(_LABEL_COLUMNS, (cells[0], *cells[-2:]), strict=True))
 
 
 def _texts(path: Path) -> Iterator[Row]:
     """From a table with `_id` and `text`, or from lines of an id, a tab and a text."""
-    lines = list(_lines(path)) if {".tsv", ".txt"} & {*path.suffixes} else []
-    if not lines or any("text" in re.findall(r"[^\t,;]+", line.lower()) for _, line in lines[:9]):
+    lines = list(_lines(path, "\t")) if {".tsv", ".txt"} & {*path.suffixes} else []
+    if not lines or any("text" in map(column_key, cells) for _, cells in lines[:HEADER_WITHIN]):
         yield from iter_rows(path, _TEXT_COLUMNS)
         return
-    for where, line in lines:
-        name, _, text = line.partition("\t")
-        if not text:
+    for where, cells in lines:
+        if len(cells) != 2:
             raise RagevalError(f"{where}: write a query or a document as its id, a tab, its text.")
-        yield Row.of(where, [("_id", name), ("text", text)])
+        yield Row.of(where, zip(("_id", "text"), cells, strict=True))
 
 
-def _lines(path: Path) -> Iterator[tuple[str, str]]:
-    lines = enumerate(read_text(path).split("\n"), 1)
-    return ((f"{path}, line {number}", line.strip()) for number, line in lines if line.strip())
+def _lines(path: Path, delimiters: str) -> Iterator[tuple[str, list[str]]]:
+    """The cells of each line of a file that may have no header. A quote need not be closed."""
+    for number, line in enumerate(read_text(path).split("\n"), 1):
+        parts = line.split(next((mark for mark in delimiters if mark in line), "\t"))
+        cells = (_QUOTED.sub(lambda found: found[1].replace('""', '"'), p.strip()) for p in parts)
+        if filled := [cell for cell in cells if cell]:
+            yield f"{path}, line {number}", filled
 
 
 def _part(folder: Path, *stems: str) -> Path:

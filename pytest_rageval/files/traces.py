@@ -122,19 +122,26 @@ def _above(span: _Span, by_id: Mapping[str, _Span]) -> list[_Span]:
     return list(above.values())
 
 
-def _retrieved(spans: Sequence[_Span], by_id: Mapping[str, _Span]) -> list[Any] | None:
-    """What the rerankers kept, or else what the retrievers found. None if there are neither."""
-    kind = next((kind for kind in _SEARCHES if any(span.kind == kind for span in spans)), None)
-    if kind is None:
-        return None
-    documents: dict[str, Any] = {}
-    for span in spans:
-        # A retriever may wrap others, and keep only some of what they find.
-        if span.kind == kind and all(other.kind != kind for other in _above(span, by_id)):
-            found = as_json(at(span.cells, *_DOCUMENTS, *_OUTPUT))
-            if isinstance(found, dict):
-                listed = as_json(at(found, "documents", "output", "results", "nodes"))
-                found = found if listed is None else listed
-            for document in found if isinstance(found, list) else [found]:
-                documents.setdefault(repr(document), document)
-    return list(documents.values())
+def _retrieved(spans: Sequence[_Span], by_id: Mapping[str, _Span]) -> Any:
+    """What the rerankers kept, or else what the retrievers found. None if neither was recorded."""
+    for kind in _SEARCHES:
+        outputs = [
+            _documents(output)
+            for span in spans
+            # A retriever may wrap others, and keep only some of what they find.
+            if span.kind == kind and all(other.kind != kind for other in _above(span, by_id))
+            if (output := at(span.cells, *_DOCUMENTS, *_OUTPUT)) is not None
+        ]
+        if len(outputs) == 1:
+            return outputs[0]
+        if outputs:
+            lists = (found if isinstance(found, list) else [found] for found in outputs)
+            return list({repr(each): each for found in lists for each in found}.values())
+    return None
+
+
+def _documents(output: Any) -> Any:
+    if not isinstance(output := as_json(output), dict):
+        return output
+    listed = as_json(at(output, "documents", "output", "results", "nodes"))
+    return [output] if listed is None else listed

@@ -242,3 +242,12 @@ def test_a_failed_trace_is_an_empty_answer_and_one_with_no_question_is_dropped(s
     source = save([*langfuse("1"), *failed, langfuse("3")[0]])
     assert answers(source)[1:] == [(ASKED, "", (), ())]
     assert read(source).dropped == [(f"{source}, line 7", "no question")]
+
+
+def test_documents_that_were_not_exported_are_unknown_and_cut_ones_are_refused(save):
+    spans = langfuse("1")
+    spans[0]["output"] = None
+    assert answers(save(spans)) == [(ASKED, SAID, (), None)]
+    spans[0]["output"] = json.dumps([DOCUMENT])[:30]
+    with pytest.raises(RagevalError, match="may be cut off"):
+        read(save(spans))

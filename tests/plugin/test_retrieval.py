@@ -85,7 +85,8 @@ def search(project):
 
 
 def values(result):
-    return {name.partition(".")[2]: metric["value"] for name, metric in result.metrics.items()}
+    found = {name.partition(".")[2]: metric["value"] for name, metric in result.metrics.items()}
+    return {name: found[name] for name in found if not name.startswith(("latency", "tokens"))}
 
 
 def drilled(capsys, folder):
@@ -149,6 +150,7 @@ def test_a_log_is_scored_by_its_ids(project, capsys):
         ("q1\t0\td7\t2\nq1\t0\td9\t0\n", (("d7", 2),)),
         ("q1 Q0 d9 1\r\n\r\nq1 Q0 d7 3\r\nq1 Q0 d8 -1\r\n", (("d7", 3), ("d9", 1))),
         ("query-id\tcorpus-id\tscore\nq1\td7\t1\n", (("d7", 1),)),
+        ('"q1","0","d 7","1"\n', (("d 7", 1),)),
         ("q1 0 d7 1\nq1 0 d9\n", "line 2: write a label as"),
         ("q1 0 d7 1\nq1 0 d9 high\n", "line 2: a label needs"),
         ("q2 0 d7 1\n", "query q2 is not in"),
