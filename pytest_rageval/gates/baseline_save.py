@@ -10,6 +10,7 @@ from pytest_rageval.core.settings import Settings
 from pytest_rageval.core.text import counted
 from pytest_rageval.gates.baseline import SuiteBaseline, baseline_of
 from pytest_rageval.gates.baseline_file import baseline_text, open_baseline
+from pytest_rageval.gates.companions import with_companions
 from pytest_rageval.gates.drift import own_values, with_best
 from pytest_rageval.gates.items import matched
 from pytest_rageval.gates.pairing import Goal, goal_of
@@ -47,7 +48,8 @@ class Saved:
 def save_baseline(folder: Path, file: Path, settings: Settings, *, replace: bool) -> Saved:
     if file.is_dir():
         raise RagevalError(f"{file} is a folder. Name a file with --out.")
-    new = dict(baseline_of(open_run(folder), folder).suites)
+    run = open_run(folder)
+    new, settings = dict(baseline_of(run, folder).suites), with_companions(settings, run.manifest)
     old = open_baseline(file).suites if file.exists() and not replace else {}
     for name in new.keys() & old.keys():
         if lost := _lost(matched(old[name], new[name].info), new[name]):

@@ -11,6 +11,7 @@ from pytest_rageval.core.records import UNMEASURED, unit_of
 from pytest_rageval.core.settings import Settings
 from pytest_rageval.core.text import counted
 from pytest_rageval.gates.baseline import Baseline, SuiteBaseline
+from pytest_rageval.gates.companions import with_companions
 from pytest_rageval.gates.items import CONSENT, ItemChanges, item_changes, matched
 from pytest_rageval.gates.losses import lost_with_its_rows, own_cases
 from pytest_rageval.gates.pairing import Goal, goal_of
@@ -63,6 +64,7 @@ def prepare_gates(
     With `open_metrics`, plain tests may still record metrics outside the listed suites. A given
     `baseline` stands in for that of the settings.
     """
+    settings = with_companions(settings, manifest)
     gates = Gates(
         settings,
         thresholds=tuple(dict.fromkeys(map(parse_threshold, settings.gate))),
