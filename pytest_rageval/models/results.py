@@ -79,7 +79,7 @@ def _parts(result: Any) -> tuple[str | Reply | None, Any]:
         if isinstance(result, tuple) or _is_list(second):
             return _answer(first), None if isinstance(first, tuple) else second
     if passages is None and (answers := _field(result, ("answer", "answers"))):
-        passages = _field(answers[0] if isinstance(answers, list) else answers, _PASSAGES)
+        passages = _parts(answers[0] if isinstance(answers, list) else answers)[1]
     if answer is None and isinstance(result, Mapping):
         # Haystack gives each component's outputs under its name, in the order in which they ran.
         parts = [_parts(part) for part in result.values() if isinstance(part, Mapping)]

@@ -90,27 +90,40 @@ class Ahead:
             return
         group = self._group_of.get(item, {entry: item})
         entries = list(group)
-        # One that is torn down may take shared things with it, so all wait for the last call.
-        room = at_once - 1 if any(setup.has_teardown for setup in again) else math.inf
+        # A teardown may take shared things with it, so all wait for the last call; and a test's
+        # time limit was not meant for many calls in a row.
+        one_round = HAS_TIMEOUT in item.stash or any(setup.has_teardown for setup in again)
+        room = at_once - 1 if one_round else math.inf
+
+        @contextmanager
+        def second_instance() -> Iterator[None]:
+            try:
+                yield
+            except _FAILURES as error:
+                self._failed.add(name)
+                give_up(
+                    f"a second `{fixture}` failed ({error!r}). Widen the scope of what it shares"
+                )
 
         def function(other: Entry) -> Any:
             nonlocal room
-            if other is entry or not (fixture and again):
+            if other is entry:
                 return own
             if room <= 0 or name in self._failed:
                 return None
             room -= 1
-            try:
+            if not (fixture and again):
+                return own
+            with second_instance():
                 return _set_up(again, {"rageval": rageval_of(group[other])}, teardowns)[fixture]
-            except _FAILURES as error:
-                self._failed.add(name)
-                give_up(
-                    f"a second `{fixture}` failed ({error!r}). Give what it shares a wider scope"
-                )
-                return None
+            return None
 
-        with ExitStack() as teardowns:
+        teardowns = ExitStack()
+        try:
             yield Source(name, function, entries[entries.index(entry) + 1 :], at_once)
+        finally:
+            with second_instance():
+                teardowns.close()
 
 
 def _name(item: pytest.Item, entry: Entry) -> tuple[str, ...]:
@@ -122,7 +135,7 @@ def _name(item: pytest.Item, entry: Entry) -> tuple[str, ...]:
 
 def _connected(setups: Sequence[Setup], fixture: str | None) -> list[Setup]:
     """The user's fixtures that the pipeline's is made of, or that take one of those."""
-    own = [setup for setup in setups if setup.is_users or setup.name == "tmp_path"]
+    own = [setup for setup in setups if setup.is_users or setup.name in (fixture, "tmp_path")]
     fresh, names = {setup.name for setup in own}, {fixture}
     for _ in own:
         for setup in own:
@@ -141,7 +154,7 @@ def _obstacle(item: pytest.Function, setups: Sequence[Setup], again: Sequence[Se
         reads_test = "request" in setup.arguments and {"node", "getfixturevalue"} & {
             *_names(function)
         }
-        if setup.is_users and ("case" in setup.arguments or reads_test):
+        if "case" in setup.arguments or (setup.is_users and reads_test):
             return f"its fixture `{setup.name}` depends on the test"
         if setup in again:
             if setup.name in used:
@@ -156,7 +169,7 @@ def _is_bare(item: pytest.Function, setups: Sequence[Setup], again: Sequence[Set
     """Whether nothing happens between its calls that setting fixtures up again would not do."""
     plain = {"rageval", *item.callspec.params} - {s.name for s in setups if s.is_users}
     return (
-        not item.stash.get(HAS_TIMEOUT, False)
+        HAS_TIMEOUT not in item.stash
         and getattr(getattr(item.function, "__code__", None), "co_names", None) == ("run",)
         and all(s.name in plain or (s in again and not s.has_teardown) for s in setups)
     )

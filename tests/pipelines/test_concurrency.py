@@ -264,3 +264,37 @@ def test_a_long_batch_shows_progress_while_it_is_answered_and_scored(doors, monk
 def test_a_setting_of_zero_is_refused(doors, key):
     result = doors.run(**{key: 0})
     assert result.ret == 4 and f"pipeline.{key} is 0" in result.flat
+
+
+@pytest.fixture
+def plugins(project, monkeypatch):
+    monkeypatch.setenv("PYTEST_ADDOPTS", "-p no:randomly -p no:pytest-split -p standin")
+
+
+def test_under_pytest_timeout_a_test_makes_one_round_of_calls(doors, plugins):
+    doors.test(body="rageval.run(case); print('end', file=open('calls.txt', 'a'), flush=True)")
+    assert doors.run("--timeout=3600", concurrency=4).ret == 0
+    calls = doors.calls()
+    assert calls.index("end") == 4 and sorted(c for c in calls if c != "end") == EVERY_DOOR
+
+
+def test_a_test_that_is_run_again_asks_only_what_failed(doors, plugins):
+    code = """
+    failed = []
+    def flaky(question):
+        reply = app.answer(question)
+        if app.number(question) == 5 and not failed:
+            failed.append(question)
+            raise OSError("503")
+        return reply
+    """
+    doors.test(code, "flaky")
+    result = doors.run("--reruns=1", concurrency=4)
+    assert (result.ret, result.metrics[ACCURACY]["n"]) == (0, 12), result
+    assert sorted(doors.calls()) == sorted([*EVERY_DOOR, 5])
+
+
+def test_an_async_test_can_run_an_async_pipeline(doors):
+    code = "async def later(question): return app.answer(question)\nasync def run(r, c): r.run(c)"
+    doors.test(code, "later", body="asyncio.run(run(rageval, case))")
+    assert doors.run("--rageval-limit=2").ret == 0
