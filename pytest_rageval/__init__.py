@@ -13,7 +13,9 @@ if TYPE_CHECKING:
     from pytest_rageval.core.records import Record
     from pytest_rageval.core.seeding import digest, seeded_order, seeded_random
     from pytest_rageval.plugin.fixture import Rageval
+    from pytest_rageval.scoring.checks import Criterion
     from pytest_rageval.scoring.grade import Grade
+    from pytest_rageval.scoring.question import Answer
     from pytest_rageval.scoring.replies import answer_text, garbled_status
     from pytest_rageval.suites.audit import Event
     from pytest_rageval.suites.audit_report import AuditReport
@@ -21,8 +23,10 @@ if TYPE_CHECKING:
     from pytest_rageval.suites.base import Case, Dataset, Outcome, Suite, Unit
 
 __all__ = [
+    "Answer",
     "AuditReport",
     "Case",
+    "Criterion",
     "Dataset",
     "Difference",
     "Event",
@@ -62,7 +66,9 @@ _HOMES = {
     "suites.audit_report": ("AuditReport",),
     "suites.audit_task": ("audit_task",),
     "suites.base": ("Case", "Dataset", "Outcome", "Suite", "Unit"),
+    "scoring.checks": ("Criterion",),
     "scoring.grade": ("Grade",),
+    "scoring.question": ("Answer",),
     "scoring.replies": ("answer_text", "garbled_status"),
 }
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 
 from pytest_rageval.cli.report import stored_summary
-from pytest_rageval.core.errors import RagevalError
+from pytest_rageval.core.errors import RagevalError, suggestion
 from pytest_rageval.core.settings import Settings
 from pytest_rageval.core.text import counted, printable
 from pytest_rageval.reports.case_text import quoted
@@ -23,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("folder", type=Path, metavar="RUN", help="a run folder")
     add("--limit", type=int, metavar="N", help=f"the sample's size (default: {LEAST_LABELS})")
-    add("--only", choices=ASPECTS, action="append", help="default: correct and faithful")
+    add("--only", action="append", metavar="VERDICT", help=f"{', '.join(ASPECTS)} or checks.NAME")
     where = parser.add_mutually_exclusive_group()
     where.add_argument("--export", type=Path, metavar="FILE", help="write the sample as a CSV")
     where.add_argument("--from", type=Path, metavar="FILE", dest="sheet", help="read labels")
@@ -42,7 +42,10 @@ def _label(args: argparse.Namespace, settings: Settings) -> int:
     every = label_items(stored)
     own, sizes = store.run_labels(args.folder)
     labels = own | store.project_labels(settings.root)
-    aspects = args.only or (ASPECTS if args.sheet else ("correct", "faithful"))
+    known = list(dict.fromkeys([*ASPECTS, *(name.partition(".")[2] for name in every)]))
+    if unknown := [aspect for aspect in args.only or () if aspect not in known]:
+        raise RagevalError(f"--only cannot label '{unknown[0]}'. {suggestion(unknown[0], known)}")
+    aspects = args.only or [aspect for aspect in known if args.sheet or aspect != "abstained"]
     if not (names := [name for name in every if name.partition(".")[2] in aspects]):
         raise RagevalError(
             f"{args.folder} has no verdict on whether answers are {' or '.join(aspects)}. Label "
@@ -85,7 +88,7 @@ def _ask(todo: Sequence[LabelItem], labels: store.Labels, root: Path) -> None:
         print(f"\n{f' {at + 1} of {len(todo)} ':-^{width}}")
         for title, text in todo[at].shown.items():
             print(*quoted(title, text, width), sep="\n")
-        print(f"{ASPECTS[todo[at].aspect]} [y]es, [n]o, [b]ack, [q]uit", flush=True)
+        print(f"{todo[at].check} [y]es, [n]o, [b]ack, [q]uit", flush=True)
         if (key := _key()) == "q":
             return
         if key == "b":

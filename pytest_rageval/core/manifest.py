@@ -60,6 +60,8 @@ class SuiteInfo:
     """The judge's `model`, with what a user's suite adds; None where no judge is asked."""
     scorers: Mapping[str, str] = field(default_factory=dict)
     """Each scorer's fingerprint, by its name."""
+    checks: Mapping[str, str | None] = field(default_factory=dict)
+    """The user's own, by name: a criterion's words, or None for a function."""
     items_version: int = 1
     available: int = 0
     """How many items its data has."""

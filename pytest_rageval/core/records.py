@@ -12,6 +12,8 @@ GARBLED: tuple[Status, ...] = ("unparsed", "truncated")
 """The model replied, but gave no answer: a miss."""
 UNMEASURED: tuple[Status, ...] = ("overflow", "error")
 """The model never replied: left out of the metrics, and counted."""
+MUST_PASS = "row_must_pass"
+"""The tag of a case whose miss fails the run."""
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,11 @@ class Record:
 
     def value(self, key: str) -> float | None:
         return self.score if key == "score" else self.values.get(key)
+
+    @property
+    def fails_must_pass(self) -> bool:
+        """Its row must pass, and is not known to have."""
+        return self.tags.get(MUST_PASS) is True and (self.score != 1 or bool(self.unscored))
 
 
 def unit_of(case: str) -> str:

@@ -72,7 +72,8 @@ def drill(stored: Run, settings: Settings, on_progress: Callable[[str], None]) -
         run = Run(again.manifest, list(again.scored(read_records(stored.folder))), stored.folder)
         trials = _Trials(run, recorded_gate_settings(settings, stored.manifest))
         findings = [f for info in infos for f in _findings(info, run, again, trials, on_progress)]
-    return Drill(trials.gates, findings, trials.notes)
+    notes = [*trials.notes, *(f"{note} So no damage moves them." for note in again.notes)]
+    return Drill(trials.gates, findings, notes)
 
 
 class _Trials:

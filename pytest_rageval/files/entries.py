@@ -24,6 +24,7 @@ from pytest_rageval.files.turns import as_turns, is_conversation, last_reply, me
 
 _MARKER = re.compile(r"\A(?:<\d+-hop>|deepeval_source=.*?,deepeval_context=)\s*", re.DOTALL)
 """What RAGAS and DeepEval put before a passage."""
+_YES = ("yes", "y", "true", "1", "x")
 
 Columns = Mapping[str, tuple[str, ...]]
 """The columns that play each role; nearly always one."""
@@ -95,6 +96,9 @@ class MappedRow:
             elif text := as_text(part):
                 answers += (text,)
         return answers, aliases
+
+    def must_pass(self) -> bool:
+        return self.row.read(self.columns.get("must_pass", ()), _is_yes)
 
     def foil(self) -> str:
         """A wrong answer, written as the layout writes its answers."""
@@ -169,6 +173,13 @@ def _response(cell: Any) -> str:
         return text
     # The reply itself is JSON.
     return as_text(cell) if isinstance(cell, str) else json.dumps(cell, default=str)
+
+
+def _is_yes(cell: Any) -> bool:
+    word = as_text(cell).casefold().removesuffix(".0")
+    if word not in (*_YES, "", "no", "n", "false", "0"):
+        raise ValueError(f"holds {word[:40]!r}. Write yes or no, or leave it blank")
+    return word in _YES
 
 
 def _ids(cell: Any) -> list[str]:

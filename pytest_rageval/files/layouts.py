@@ -44,6 +44,7 @@ NAMES = {
     "distractors": ("distractors",),
     "unsettled": ("unsettled",),
     "foil": ("foil",),
+    "must_pass": ("must_pass",),
     "history": ("history", "conversation_history", "chat_history"),
 }
 """Each role's usual names, the preferred first."""

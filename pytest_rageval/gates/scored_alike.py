@@ -13,6 +13,7 @@ from pytest_rageval.gates.pairing import Goal
 from pytest_rageval.runs.folder import Run, open_run
 from pytest_rageval.runs.origin import changed_keys
 from pytest_rageval.runs.rescoring import Rescoring
+from pytest_rageval.scoring.checks import PREFIX
 from pytest_rageval.suites.base import Suite
 from pytest_rageval.suites.scored import ScoredSuite
 
@@ -66,6 +67,8 @@ def other_rules(goal: Goal, new: SuiteInfo, old: SuiteInfo) -> str | None:
     if new.scoring_version < old.scoring_version or (old.scorers and not new.scorers):
         return "The run was scored by older rules than the baseline. Use `rageval score` on it."
     changed = any(new.scorers.get(name) != old.scorers.get(name) for name in goal.scorers)
+    if changed and any(name.startswith(PREFIX) for name in goal.scorers):
+        return f"The check behind {goal.name}, or its judge, changed since the baseline. {RENEW}"
     if changed or new.scoring_version != old.scoring_version:
         return f"The baseline was scored by older rules, or by another model. {RENEW}"
     return None

@@ -11,7 +11,8 @@ from pytest_rageval.core.text import counted
 from pytest_rageval.gates.rule import Evidence
 from pytest_rageval.stats.paired import ROUNDING
 
-_FORM = re.compile(r"\s*([^<>=\s]+)\s*(>=|<=)\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*")
+_NAME = r"[^<>=\s\[]+(?:\[.*\])?"  # A slice's value may hold anything.
+_FORM = re.compile(rf"\s*({_NAME})\s*(>=|<=)\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*")
 
 
 @dataclass(frozen=True)

@@ -24,8 +24,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line(
         "markers",
-        "rageval(suite, pipeline=None): parametrize `case` with a suite's cases; the suite is a "
-        "built-in name or MODULE:CLASS.",
+        "rageval(suite, pipeline=None, checks={}): parametrize `case` with a suite's cases; the "
+        "suite is a built-in name or MODULE:CLASS.",
     )
     if options.given(config):
         options.settings_of(config)

@@ -167,10 +167,11 @@ class Executor:
             return
         strict = self.selection.settings.fail_misses
         for result in results:
-            if result.record.status == "error" or (strict and result.missed):
+            erred = result.record.status == "error"
+            if erred or (strict and result.missed) or result.record.fails_must_pass:
                 report.outcome = "failed"
                 report.longrepr = printable(result.why(), 1000)
-                vars(report)["rageval_only_missed"] = result.missed
+                vars(report)["rageval_only_missed"] = not erred
                 return
         if any(result.record.status == "overflow" for result in results):
             vars(report)["rageval_mark"] = "overflowed"

@@ -37,8 +37,10 @@ from pytest_rageval.running.pipelines import pipeline_options
 from pytest_rageval.running.plan import RunPlan, expected_record, in_batches
 from pytest_rageval.running.revision import revision
 from pytest_rageval.running.sample import Entry, Sample, draw_sample, suite_info
+from pytest_rageval.scoring.checks import check_scorers
 from pytest_rageval.suites import registry
 from pytest_rageval.suites.base import Suite
+from pytest_rageval.suites.own_system import OwnSystem
 
 _PIPELINE_NOTE = "Answered by your pipeline with its own prompt, so our prompts make no difference."
 
@@ -47,6 +49,7 @@ class Selection:
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
         self._samples: dict[str, Sample] = {}
+        self._checked: dict[Suite, tuple[str, Mapping[str, object]]] = {}
         self._entries: dict[int, Entry] = {}
         self._evals: dict[pytest.Item, Entry | None] = {}
         self._collected: dict[Candidate, Counter[str]] = defaultdict(Counter)
@@ -75,11 +78,27 @@ class Selection:
                         f"{metafunc.definition.nodeid}: add pipeline= to the marker: a function "
                         "or a fixture's name."
                     )
-                entries = self._sample(spec).entries
+                sample = self._sample(spec)
+                self._add_checks(sample.suite, marker.kwargs.get("checks", {}), metafunc)
+                entries = sample.entries
         except RagevalError as error:
             self._error = error
         if "case" in metafunc.fixturenames:
             metafunc.parametrize("case", [e.case for e in entries], ids=[e.label for e in entries])
+
+    def _add_checks(self, suite: Suite, checks: Any, metafunc: pytest.Metafunc) -> None:
+        test = metafunc.definition.nodeid
+        try:
+            given = {s.name: s.fingerprint for s in check_scorers(checks, self.settings)}
+            if given and not isinstance(suite, OwnSystem):
+                raise RagevalError("checks= is for the suites pipeline and logs. Remove it here.")
+            if suite not in self._checked and isinstance(suite, OwnSystem):
+                suite.add_checks(checks)
+            first, known = self._checked.setdefault(suite, (test, given))
+            if given != known:
+                raise RagevalError(f"{first} runs {suite.name} with other checks. Give the same.")
+        except RagevalError as error:
+            raise RagevalError(f"{test}: {error}") from None
 
     def note_collected(self, items: Sequence[pytest.Item]) -> None:
         for item in items:
@@ -346,8 +365,10 @@ def _suite_spec(metafunc: pytest.Metafunc, marker: pytest.Mark) -> str:
     test = metafunc.definition.nodeid
     if len(marker.args) != 1 or not isinstance(marker.args[0], str):
         raise RagevalError(f'{test}: name one suite, as in @pytest.mark.rageval("grounding").')
-    if unknown := sorted(set(marker.kwargs) - {"pipeline"}):
-        raise RagevalError(f"{test}: the marker has no '{unknown[0]}'; it takes only pipeline=.")
+    if unknown := sorted(set(marker.kwargs) - {"pipeline", "checks"}):
+        raise RagevalError(
+            f"{test}: the marker has no '{unknown[0]}'; it takes only pipeline= and checks=."
+        )
     if not {"case", "rageval"} <= set(metafunc.fixturenames):
         raise RagevalError(f"{test}: a marked test takes the arguments `case` and `rageval`.")
     return marker.args[0]

@@ -27,7 +27,8 @@ def interval(low: float | None, high: float | None, *, signed: bool = False) -> 
 
 def label(metric: str) -> str:
     """A metric's name inside its suite's section; the rest of the name that a gate takes."""
-    return metric.partition(".")[2].replace(".", " ") or metric
+    whole, bracket, part = metric.partition("[")
+    return (whole.partition(".")[2].replace(".", " ") or whole) + bracket + part
 
 
 def is_signed(summary: Summary, metric: str) -> bool:

@@ -11,8 +11,9 @@ from typing import Any
 from pytest_rageval.core.errors import RagevalError
 from pytest_rageval.core.manifest import Cell, SuiteInfo, identity
 from pytest_rageval.core.metrics import AnyMetric, Difference, Metric
-from pytest_rageval.core.records import Record, Status, Tag
+from pytest_rageval.core.records import MUST_PASS, Record, Status, Tag
 from pytest_rageval.core.seeding import digest
+from pytest_rageval.core.slices import sliced
 from pytest_rageval.core.text import counted
 from pytest_rageval.models.roles import Roles
 from pytest_rageval.suites.base import Case, Dataset, Suite, Unit, dropped_by_reason
@@ -61,15 +62,21 @@ class Sample:
     at_limit: bool
     beyond_limit: int
     """How many units it has only because they were wanted."""
+    required: int = 0
+    """How many more it has because they must pass."""
 
 
 def draw_sample(suite: Suite, wanted: Mapping[str, str] | None = None) -> Sample:
-    """The first `limit` units and those `wanted`, such as a baseline's, by id or by content."""
+    """The first `limit` units and those `wanted`, such as a baseline's, by id or by content.
+
+    Those that must pass are never left out.
+    """
     data = suite.read_source(suite.settings.data.get(suite.name))
     free, first = list(suite.free_units(data)), list(islice(suite.units(data), suite.limit))
     at_limit = len(first) == suite.limit
     more = _wanted_units(suite, data, [*free, *first], wanted) if wanted and at_limit else []
-    groups = [free, [*first, *more]]
+    required = _required_units(suite, data, [*first, *more]) if at_limit else []
+    groups = [free, [*first, *more, *required]]
     units = [unit for group in groups for unit in group]
     if not units:
         reasons = " ".join(_dropped(data)) if data else ""
@@ -94,7 +101,15 @@ def draw_sample(suite: Suite, wanted: Mapping[str, str] | None = None) -> Sample
                 label = f"{case.name}-{position:0{digits}d}"
                 # A copy, as the fixture finds the entry by its case's identity.
                 entries.append(Entry(case_id, label, suite, unit, replace(case)))
-    return Sample(suite, data, units, entries, at_limit, len(more))
+    return Sample(suite, data, units, entries, at_limit, len(more), len(required))
+
+
+def _required_units(suite: Suite, data: Dataset | None, taken: Sequence[Unit]) -> list[Unit]:
+    if not (isinstance(suite, OwnSystem) and data and any(row.must_pass for row in data.items)):
+        return []
+    own = {unit.id for unit in taken}
+    others = (unit for unit in suite.units(data) if unit.id not in own)
+    return [unit for unit in others if any(MUST_PASS in case.tags for case in unit.cases)]
 
 
 def _wanted_units(
@@ -146,6 +161,9 @@ def suite_info(
     if sample.beyond_limit:
         more = counted(sample.beyond_limit, "unit")
         notes = [*notes, f"It ran {more} beyond the limit, to include all of the baseline's."]
+    if sample.required:
+        more = counted(sample.required, "must_pass question")
+        notes = [*notes, f"The figures include {more} beyond the limit, not drawn at random."]
     info = SuiteInfo(
         name=suite.name,
         source=sample.data.name if sample.data else "generated",
@@ -162,6 +180,7 @@ def suite_info(
         limited=sample.at_limit and population != len(sample.units),
         population=population,
         pooled=isinstance(suite, OwnSystem),
+        checks=suite.checks if isinstance(suite, OwnSystem) else {},
         rows={unit.id: unit.row for unit in sample.units if unit.row and unit.id in units},
     )
     return scored_by(info, suite)
@@ -179,8 +198,11 @@ def _population(sample: Sample) -> int:
 
 def scored_by(info: SuiteInfo, suite: Suite) -> SuiteInfo:
     """Adds the suite's metrics and the version of its rules."""
-    metrics = list(suite.metrics([cell.tags for cell in info.cells]))
+    cells = [cell.tags for cell in info.cells]
+    metrics = list(suite.metrics(cells))
     _check_metrics(suite, metrics)
+    if isinstance(suite, OwnSystem):
+        metrics += list(sliced(metrics, cells))
     return replace(info, metrics=metrics, scoring_version=suite.scoring_version)
 
 
@@ -188,6 +210,14 @@ def judged_by(info: SuiteInfo, suite: Suite, roles: Roles) -> SuiteInfo:
     """Adds the judge and the scorers' fingerprints. Opens only the models that may be asked."""
     if not info.units:
         return replace(info, judging=None, scorers={})
+    criteria = (
+        [n for n, words in suite.checks.items() if words] if isinstance(suite, OwnSystem) else []
+    )
+    if criteria and not suite.settings.judge:
+        raise RagevalError(
+            f"The check {criteria[0]} of {suite.name} is a Criterion, which needs a judge. Add "
+            '--rageval-judge default, or judge = "default" under [tool.rageval].'
+        )
     judging = suite.judging([cell.tags for cell in info.cells]) if suite.settings.judge else None
     if judging is not None:
         judging = json.loads(json.dumps({"model": identity(roles.info("judge")), **judging}))

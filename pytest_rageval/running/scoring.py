@@ -14,7 +14,7 @@ from pytest_rageval.running.answering import Transcript
 from pytest_rageval.running.dialogue import Answerer, Batch, Dialogue
 from pytest_rageval.suites.base import Outcome
 
-_SHOWN = ("counterexample", "expected", "actual", "unsupported")
+_SHOWN = ("counterexample", "expected", "actual", "unsupported", "reasons")
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,12 @@ class Scored:
         if record.status in UNMEASURED:
             return f"{record.status}: {record.problem}"
         parts = [f"missed: {record.outcome or record.status} (score {record.score:g})"]
+        if record.unscored and not self.missed:
+            parts = [f"not scored: {' '.join(dict.fromkeys(record.unscored.values()))}"]
+        if record.fails_must_pass:
+            parts[0] = f"must_pass, and {parts[0]}"
+        if record.question:
+            parts.append(f"the question was {record.question!r}")
         shown = (key for key in _SHOWN if key in record.details)
         parts += [f"{key} {record.details[key]!r}" for key in shown]
         if record.exchanges:

@@ -22,8 +22,11 @@ from pytest_rageval.running.answering import Transcript, dialogue_of
 from pytest_rageval.running.sample import draw_sample, judged_by, scored_by
 from pytest_rageval.running.scoring import score
 from pytest_rageval.runs.folder import Run, read_records
+from pytest_rageval.scoring.checks import PREFIX, Criterion
 from pytest_rageval.suites import registry
 from pytest_rageval.suites.base import Case, Suite
+from pytest_rageval.suites.checked import with_kept_checks
+from pytest_rageval.suites.own_system import OwnSystem
 
 _BATCH = 48
 _ITEM_KEYS = (
@@ -55,6 +58,8 @@ class Rescoring:
         self.keys: dict[str, Any] = {}
         """The answer keys, by case."""
         self.notes: list[str] = []
+        self._kept: dict[str, list[str]] = {}
+        """By suite, the scorers whose stored values are kept."""
         unset: dict[str, Any] = dict.fromkeys(("limit", "long_context_limit", "lengths", "shard"))
         settings = replace(settings, **unset | stored_settings(run.manifest.settings, _ITEM_KEYS))
         infos = []
@@ -64,7 +69,9 @@ class Rescoring:
                 if why := self._prepare(info, spec, settings):
                     self.notes.append(f"The stored scores of {info.name} are kept: {why}.")
             suite = self.suites.get(info.name)
-            infos.append(judged_by(scored_by(info, suite), suite, self._roles) if suite else info)
+            new = judged_by(scored_by(info, suite), suite, self._roles) if suite else info
+            kept = {k: v for k, v in info.scorers.items() if k in self._kept.get(info.name, ())}
+            infos.append(replace(new, scorers={**new.scorers, **kept}))
         self.manifest: Manifest = replace(run.manifest, suites=infos)
         if self._roles.entailment:
             self.manifest = replace(self.manifest, entailment=self._roles.info("entailment"))
@@ -84,7 +91,10 @@ class Rescoring:
                 yield from of_suite
                 continue
             while batch := [self._transcript(suite, r) for r in islice(of_suite, _BATCH)]:
-                yield from (each.record for each in score(batch, self._roles.scoring))
+                for old, new in zip(batch, score(batch, self._roles.scoring), strict=True):
+                    checked = getattr(suite, "checked_stage", None) == old.record.tags.get("stage")
+                    kept = self._kept.get(name, ()) if checked else ()
+                    yield with_kept_checks(new.record, old.record, kept)
 
     def close(self) -> None:
         self._roles.close()
@@ -127,9 +137,21 @@ class Rescoring:
                 keys |= _keys_from_data(suite, lacking)
         except (RagevalError, LookupError, TypeError, ValueError):
             return "the run holds too little to score its replies. Run the evals again"
+        if isinstance(suite, OwnSystem):
+            self._add_checks(info, suite)
         self.suites[info.name] = suite
         self.keys |= keys
         return None
+
+    def _add_checks(self, info: SuiteInfo, suite: OwnSystem) -> None:
+        """A criterion is only words, so the judge can decide it again. A function is not run."""
+        judged = {n: words for n, words in info.checks.items() if words and suite.settings.judge}
+        kept = [name for name in info.checks if name not in judged]
+        suite.add_checks({name: Criterion(words) for name, words in judged.items()}, kept)
+        self._kept[info.name] = [PREFIX + name for name in kept]
+        for name in kept:
+            why = "no judge is named" if info.checks[name] else "only pytest runs its function"
+            self.notes.append(f"The stored values of {info.name}.{PREFIX}{name} are kept: {why}.")
 
     def _transcript(self, suite: Suite, record: Record) -> Transcript:
         if record.case not in self.keys:

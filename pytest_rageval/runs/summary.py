@@ -9,7 +9,8 @@ from typing import Any
 from pytest_rageval.core.findings import Findings, Grid
 from pytest_rageval.core.manifest import SuiteInfo, identity
 from pytest_rageval.core.metrics import Figure, Metric
-from pytest_rageval.core.records import GARBLED, Record
+from pytest_rageval.core.records import GARBLED, MUST_PASS, Record, question_of
+from pytest_rageval.core.slices import slice_grids
 from pytest_rageval.core.text import counted, some_of
 from pytest_rageval.runs.estimates import Estimator, unit_totals
 from pytest_rageval.runs.folder import Run
@@ -68,7 +69,7 @@ def summarise(
         figures=figures,
         gates=gates or GateReport(),
         partial=_partial(run, estimator.missing, figures, gates or GateReport()),
-        problems=run_problems(run, estimator.missing),
+        problems=[*run_problems(run, estimator.missing), *_must_pass_problems(run)],
         notes=[*model.get("notes", ()), *run.manifest.notes, *judged],
         warnings=[
             *model.get("warnings", ()),
@@ -163,6 +164,25 @@ def run_problems(run: Run, missing: Sequence[str]) -> list[str]:
     return problems
 
 
+def _must_pass_problems(run: Run) -> list[str]:
+    """They fail the run, and leave it whole: its gates are decided, and it can be a baseline."""
+    problems = []
+    records = sorted(run.records, key=lambda record: record.case)
+    if failed := {(r.suite, r.unit): r for r in records if r.fails_must_pass}:
+        named = [
+            f"{question_of(r)[:80]!r} ({r.outcome if r.score == 0 else 'not scored'})"
+            for r in failed.values()
+        ]
+        problems.append(f"{counted(len(named), 'must_pass question')} failed: {some_of(named)}.")
+    cells = (cell for info in run.manifest.suites for cell in info.cells)
+    if skipped := sum(cell.skipped for cell in cells if MUST_PASS in cell.tags):
+        problems.append(
+            f"Tests skipped {counted(skipped, 'must_pass case')}. To leave them out on purpose, "
+            "deselect them with -k, -m or --ignore."
+        )
+    return problems
+
+
 def all_warnings(summary: Summary) -> list[str]:
     of_suites = [text for section in summary.sections for text in section.findings.warnings]
     return [*summary.warnings, *of_suites, *summary.gates.warnings]
@@ -216,7 +236,8 @@ def _section(
 ) -> Section:
     own = {key: figure for key, figure in figures.items() if key.startswith(f"{name}.")}
     found = suite.findings(records, own) if suite else Findings()
-    blocks = [_selected(b, figures) if isinstance(b, Grid) else b for b in found.blocks]
+    slices = slice_grids(info.metrics, [cell.tags for cell in info.cells]) if info else ()
+    blocks = [_selected(b, figures) if isinstance(b, Grid) else b for b in (*slices, *found.blocks)]
     statuses = Counter(record.status for record in records)
     warnings = [*(info.warnings if info else ()), *found.warnings]
     if overflows := [record for record in records if record.status == "overflow"]:

@@ -34,6 +34,9 @@ class Question:
     """Its file says so, other than by the reference."""
     row: Mapping[str, Any] = field(default_factory=dict, compare=False)
     """Its file's row, by the columns' names."""
+    other_columns: tuple[str, ...] = field(default=(), compare=False)
+    """Those of them that no built-in score uses."""
+    must_pass: bool = field(default=False, compare=False)
 
     @property
     def answerable(self) -> bool:
@@ -69,6 +72,8 @@ class Question:
 
 @dataclass(frozen=True)
 class Answer:
+    """What a scorer or a user's check is given."""
+
     asked: Question
     text: str
     """The reply, without its thinking."""

@@ -15,8 +15,9 @@ from pytest_rageval.files import open_questions
 from pytest_rageval.scoring.question import Question
 from pytest_rageval.scoring.scorer import Scorer
 from pytest_rageval.suites.base import Case, Dataset
+from pytest_rageval.suites.checked import check_excerpts
 from pytest_rageval.suites.own_system import OwnSystem, id_warnings
-from pytest_rageval.suites.question_file import data_path, note_id, question_in
+from pytest_rageval.suites.question_file import data_path, drop, note_id, question_in, row_fields
 from pytest_rageval.suites.scored import Cells
 
 _ROLES = {
@@ -25,6 +26,7 @@ _ROLES = {
     "aliases": "aliases",
     "passages": "contexts",
     **{role: role for role in ("history", "reference_context_ids", "retrieved_context_ids")},
+    "must_pass": "must_pass",
 }
 """The mapper's roles, and what a log calls them."""
 _NO_IDS = (
@@ -60,15 +62,15 @@ class Logs(OwnSystem):
             "question", "reference_context_ids" if self.options.retrieval_only else "response"
         )
         rows, dropped, with_contexts = [], [], False
+        more = row_fields(file, _ROLES)
         places: dict[str, str] = {}
         histories: defaultdict[object, dict[object, int]] = defaultdict(dict)
         for entry in file.entries:
             text, passages = tidy(entry.response()), tuple(map(tidy, entry.passages()))
             reply = Reply(text, passages=passages, passage_ids=entry.retrieved_ids())
-            known = {"context_ids": entry.context_ids(), "row": entry.row.as_json()}
-            row = question_in(entry, Logged, evidence=False, reply=reply, **known)
+            row = question_in(entry, Logged, evidence=False, reply=reply, **more(entry))
             if not row.text:
-                dropped.append((entry.row.where, "no question"))
+                dropped.append(drop(entry.row, row, "no question"))
                 continue
             with_contexts = with_contexts or entry.get("passages") is not None
             if row.id:
@@ -140,4 +142,5 @@ class Logs(OwnSystem):
         counts = Counter(record.outcome for record in answers if record.outcome).most_common()
         row = ["answers", *(f"{count:,}" for _, count in counts)]
         table = Table("Outcomes", ["", *(outcome for outcome, _ in counts)], [row])
-        return Findings([table] if counts else [], warnings=id_warnings(records))
+        tables = [table] if counts else []
+        return Findings([*tables, *check_excerpts(records)], warnings=id_warnings(records))

@@ -10,10 +10,12 @@ from pytest_rageval.core.findings import Findings, Table
 from pytest_rageval.core.metrics import Amount, AnyMetric, Figure, Flips
 from pytest_rageval.core.records import Record
 from pytest_rageval.core.text import counted
-from pytest_rageval.files import open_questions
+from pytest_rageval.files import column_key, open_questions
+from pytest_rageval.scoring.checks import FAILED
 from pytest_rageval.scoring.question import Answer, Question
 from pytest_rageval.scoring.scorers.retrieval import can_score, retrieval_of
 from pytest_rageval.suites.base import Case, Dataset, Outcome
+from pytest_rageval.suites.checked import check_excerpts
 from pytest_rageval.suites.own_system import OwnSystem, SystemOptions, id_warnings
 from pytest_rageval.suites.question_file import (
     QUESTION_ROLES,
@@ -21,11 +23,12 @@ from pytest_rageval.suites.question_file import (
     describe_questions,
     has_retrieved_passages,
     question_in,
+    row_fields,
     usable_rows,
 )
 from pytest_rageval.suites.scored import Cells
 
-_ROLES = (*QUESTION_ROLES, "reference_context_ids")
+_ROLES = (*QUESTION_ROLES, "reference_context_ids", "must_pass")
 _ANSWERS = ("right", "unfaithful", "wrong", "abstained", "unreadable")
 _SLICED = ("correct", "token_f1", "abstained")
 _SLICES = {
@@ -85,12 +88,13 @@ class Pipeline(OwnSystem):
         labelled = labelled or "reference_context_ids" in file.columns
         declined = "" in (columns.get("answer"), columns.get("reference"))
         # A column of unknown use may hold the references.
-        in_doubt = file.unused(_ROLES) and not (labelled or declined or self.settings.judge)
+        unknown = {*map(column_key, file.unused(_ROLES))} - {
+            *map(column_key, self.options.slice_by)
+        }
+        in_doubt = unknown and not (labelled or declined or self.settings.judge)
         file.require("question", *(["answer"] if in_doubt else []))
-        found = (
-            (e.row, question_in(e, Question, context_ids=e.context_ids(), row=e.row.as_json()))
-            for e in file.entries
-        )
+        more = row_fields(file, _ROLES)
+        found = ((e.row, question_in(e, Question, **more(e))) for e in file.entries)
         data = usable_rows(file, _ROLES, found, lambda _, question: self._fault(question))
         if self.options.retrieval_only or any(question.references for question in data.items):
             return data
@@ -178,7 +182,9 @@ class Pipeline(OwnSystem):
     @classmethod
     def findings(cls, records: Sequence[Record], figures: Mapping[str, Figure]) -> Findings:
         tasks = ("short_answer", "long_answer")
-        answers = [r for r in records if r.outcome in _ANSWERS and r.tags["task"] in tasks]
+        # A check is about something else than this table is.
+        plain = (replace(r, outcome="right") if _only_fails_a_check(r) else r for r in records)
+        answers = [r for r in plain if r.outcome in _ANSWERS and r.tags["task"] in tasks]
         counts = Counter(
             (part, r.outcome)
             for r in answers
@@ -201,4 +207,8 @@ class Pipeline(OwnSystem):
                 f"{invented} of {counted(lacking, 'question')}."
             )
         table = Table("What the generator did", ["", *_ANSWERS], rows)
-        return Findings([table] if counts else [], notes, warnings)
+        return Findings([*([table] if counts else []), *check_excerpts(records)], notes, warnings)
+
+
+def _only_fails_a_check(record: Record) -> bool:
+    return record.outcome == FAILED and bool(record.values.get("correct"))

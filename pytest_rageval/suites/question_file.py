@@ -23,6 +23,7 @@ QUESTION_ROLES = (
     *("passages", "distractors", "unsettled", "history"),
 )
 _COUNTED = 3_000
+_MOST_OTHERS = 12
 
 
 def data_path(source: str, settings: Settings) -> Path:
@@ -67,9 +68,11 @@ def usable_rows(
     dropped = []
     for row, item in found:
         if reason := fault(row, item):
-            dropped.append((row.where, reason))
-        elif kept.setdefault(item.parts, (row, item))[0] is not row:
+            dropped.append(drop(row, item, reason))
+        elif (first := kept.setdefault(item.parts, (row, item)))[0] is not row:
             dropped.append((row.where, "repeats an earlier row"))
+            if item.must_pass:
+                kept[item.parts] = first[0], replace(first[1], must_pass=True)
     if not kept:
         where, reason = dropped[0]
         raise RagevalError(
@@ -80,6 +83,24 @@ def usable_rows(
     if has_retrieved_passages(file):
         notes.append(f"The passages in '{columns['passages']}' are taken to hold the evidence.")
     return Dataset(file.path.name, list(_with_ids(list(kept.values()))), dropped, notes, columns)
+
+
+def drop(row: Row, item: Question, reason: str) -> tuple[str, str]:
+    """An entry for `Dataset.dropped`."""
+    if item.must_pass:
+        raise row.error(f"this must_pass row has {reason}. Complete it, or remove it.")
+    return row.where, reason
+
+
+def row_fields(file: QuestionFile, roles: Iterable[str]) -> Callable[[MappedRow], dict[str, Any]]:
+    """Gives the fields that a question has in the suites of a user's own system."""
+    others = tuple(file.unused(roles)[:_MOST_OTHERS])
+    return lambda entry: {
+        "context_ids": entry.context_ids(),
+        "row": entry.row.as_json(),
+        "other_columns": others,
+        "must_pass": entry.must_pass(),
+    }
 
 
 def has_retrieved_passages(file: QuestionFile) -> bool:

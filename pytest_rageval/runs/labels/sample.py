@@ -8,6 +8,7 @@ from pytest_rageval.core.records import Record
 from pytest_rageval.core.seeding import digest, seeded_order
 from pytest_rageval.running.sample import MOST_CHARACTERS
 from pytest_rageval.runs.folder import Run, read_records
+from pytest_rageval.scoring.checks import PREFIX
 from pytest_rageval.scoring.replies import answer_text
 
 ASPECTS = {
@@ -29,6 +30,11 @@ class LabelItem:
     """What a person needs to label it; never the verdict."""
 
     @property
+    def check(self) -> str:
+        """The question to put."""
+        return ASPECTS.get(self.aspect, "Is the criterion true of the answer?")
+
+    @property
     def key(self) -> str:
         """Of the content alone, so that a label holds in every run. It starts with a letter,
         or a spreadsheet would read some keys as numbers."""
@@ -43,10 +49,16 @@ def label_items(run: Run) -> dict[str, list[LabelItem]]:
     """By SUITE.ASPECT. The order knows nothing of replies, verdicts or labels."""
     assert run.folder
     found: dict[str, list[LabelItem]] = {}
+    criteria = {
+        info.name: {PREFIX + name: words for name, words in info.checks.items() if words}
+        for info in run.manifest.suites
+    }
     for record in read_records(run.folder):
-        for aspect in ASPECTS:
+        own = criteria.get(record.suite, {})
+        for aspect in (*ASPECTS, *own):
             if record.values.get(aspect) in (0, 1) and record.exchanges and record.question:
-                item = LabelItem(record, aspect, _shown(record, aspect))
+                criterion = {"criterion": own[aspect]} if aspect in own else {}
+                item = LabelItem(record, aspect, _shown(record, aspect) | criterion)
                 found.setdefault(f"{record.suite}.{aspect}", []).append(item)
     return {
         name: seeded_order(each, lambda one: f"label {one.record.case}", run.manifest.seed)

@@ -23,8 +23,9 @@ def write_sheet(path: Path, sample: Iterable[LabelItem]) -> None:
             writer = csv.DictWriter(file, _COLUMNS)
             writer.writeheader()
             for one in sample:
-                row = {"key": one.key, "case": one.record.case, "check": ASPECTS[one.aspect]}
-                writer.writerow({k: spreadsheet_text(v) for k, v in {**row, **one.shown}.items()})
+                row = {"key": one.key, "case": one.record.case, "check": one.check, **one.shown}
+                row["check"] = f"{one.check} {row.pop('criterion', '')}".strip()
+                writer.writerow({name: spreadsheet_text(text) for name, text in row.items()})
     except OSError as error:
         raise RagevalError(f"Cannot write {path}: {error.strerror}. Name a new file.") from None
 
@@ -41,9 +42,10 @@ def read_sheet(
             named.setdefault(name, set()).add(key)
     labels: Labels = {}
     strays = []
-    for row in iter_rows(path, (*_COLUMNS, "id", *ASPECTS), encoding=encoding):
+    aspects = list(dict.fromkeys([*ASPECTS, *(name.partition(".")[2] for name in label_items)]))
+    for row in iter_rows(path, (*_COLUMNS, "id", *aspects), encoding=encoding):
         given = row.text("key", "case", "id")
-        for column in ["label"] if row.text("key") else ASPECTS:
+        for column in ["label"] if row.text("key") else aspects:
             if not (word := row.text(column).lower()):
                 continue
             if word not in _WORDS:
@@ -61,7 +63,7 @@ def read_sheet(
         why = left_out(strays) if strays else f"{path} holds no label."
         raise RagevalError(
             f"{why} Fill in the `label` column of a file from --export, or give the columns `id` "
-            f"and any of {', '.join(ASPECTS)}."
+            f"and any of {', '.join(aspects)}."
         )
     return labels, strays
 

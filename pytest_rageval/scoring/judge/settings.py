@@ -8,11 +8,12 @@ from pytest_rageval.core.errors import RagevalError, suggestion
 from pytest_rageval.core.settings import JUDGING_TABLE, Settings
 from pytest_rageval.core.text import placeholders
 from pytest_rageval.scoring.judge.correctness import CORRECT
+from pytest_rageval.scoring.judge.criterion import CRITERION
 from pytest_rageval.scoring.judge.faithfulness import FAITHFUL
 from pytest_rageval.scoring.judge.question import JudgeQuestion
 from pytest_rageval.scoring.judge.refusal import REFUSAL
 
-_DEFAULTS = {"correct": CORRECT, "faithful": FAITHFUL, "refusal": REFUSAL}
+_DEFAULTS = {"correct": CORRECT, "faithful": FAITHFUL, "refusal": REFUSAL, "criterion": CRITERION}
 _LABELS = "two labels, the one for yes first"
 
 
@@ -21,6 +22,7 @@ class Judging:
     correct: JudgeQuestion
     faithful: JudgeQuestion
     refusal: JudgeQuestion
+    criterion: JudgeQuestion
 
 
 def judging_of(settings: Settings) -> Judging | None:
@@ -30,7 +32,7 @@ def judging_of(settings: Settings) -> Judging | None:
         if name not in _DEFAULTS or not isinstance(table, dict):
             raise RagevalError(
                 f"Unknown setting '{JUDGING_TABLE}.{name}'. Write {JUDGING_TABLE}.NAME.KEY, where "
-                f"NAME is correct, faithful or refusal. {suggestion(name, _DEFAULTS)}"
+                f"NAME is correct, faithful, refusal or criterion. {suggestion(name, _DEFAULTS)}"
             )
     spec = f"{settings.judge} {settings.judge_endpoint_model}"
     granite = settings.judge == "default" or "granite" in spec.lower()
