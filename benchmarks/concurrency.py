@@ -2,8 +2,9 @@
 
 python benchmarks/concurrency.py
 
-Answering is timed from the start of the first call to the end of the last, so it includes all
-that pytest and the scorers do in between. The serial run, which only checks results, does not wait.
+Answering is the sum, over the batches, of the time from the first call's start to the last one's
+end. The second figure adds what pytest and the scoring rules do between batches. The serial run
+only checks results, and does not wait.
 """
 
 import json
@@ -21,7 +22,7 @@ WAIT = float(os.environ["WAIT"])
 
 def reply(question, began):
     with open("times.txt", "a") as log:
-        log.write(f"{{began}} {{time.time()}} ")
+        log.write(f"{{os.environ['PYTEST_CURRENT_TEST']}},{{began}},{{time.time()}}\\n")
     n = int(question.split()[-1][:-1])
     found = [f"Door {{n}} opens with code{{n}}x."] if n % 4 else ["Doors are green."]
     return f"code{{n}}x" if n % 3 else "I don't know.", found
@@ -46,12 +47,16 @@ def test_app(case, rageval):
 """
 
 
-def run(folder: Path, pipeline: str, at_once: int, wait: float) -> tuple[float, dict]:
-    """The seconds of answering, and each case's reply and scores."""
+def run(folder: Path, pipeline: str, at_once: int, wait: float) -> tuple[float, float, dict]:
+    """The seconds of answering, those from the first call to the last, and the results."""
     (folder / "test_app.py").write_text(EVAL.format(pipeline=pipeline))
     (folder / "times.txt").write_text("")
-    flags = ["--rageval-data=pipeline=doors.csv", "--rageval-out=run", "--rageval-no-cache"]
-    flags += [f"--rageval-set=pipeline.concurrency={at_once}", *sys.argv[1:]]
+    flags = [
+        "--rageval-data=pipeline=doors.csv",
+        "--rageval-out=run",
+        "--rageval-set=entailment=none",
+    ]
+    flags += [f"--rageval-set=pipeline.concurrency={at_once}"]
     subprocess.run(
         [sys.executable, "-B", "-m", "pytest", "-q", *flags],
         cwd=folder,
@@ -59,13 +64,18 @@ def run(folder: Path, pipeline: str, at_once: int, wait: float) -> tuple[float, 
         stdout=subprocess.DEVNULL,
         check=True,
     )
-    times = [float(word) for word in (folder / "times.txt").read_text().split()]
+    batches: dict[str, list[float]] = {}
+    for line in (folder / "times.txt").read_text().splitlines():
+        test, *ends = line.split(",")
+        batches.setdefault(test, []).extend(map(float, ends))
+    times = [time for batch in batches.values() for time in batch]
     assert len(times) == 2 * QUESTIONS
+    answering = sum(max(batch) - min(batch) for batch in batches.values())
     results = {}
     for record in map(json.loads, (folder / "run" / "records.jsonl").read_text().splitlines()):
         del record["values"]["seconds"]
         results[record["case"]] = record["exchanges"][0]["reply"], record["values"]
-    return max(times) - min(times), results
+    return answering, max(times) - min(times), results
 
 
 def main() -> None:
@@ -76,13 +86,13 @@ def main() -> None:
             f"What opens door {n}?,code{n}x,Door {n} opens with code{n}x." for n in range(QUESTIONS)
         ]
         (folder / "doors.csv").write_text("\n".join(["question,answer,context", *rows]))
-        _, serial = run(folder, "plain", 1, 0)
+        *_, serial = run(folder, "plain", 1, 0)
         for pipeline in ("plain", "asynchronous", '"fixture"'):
-            seconds, results = run(folder, pipeline, AT_ONCE, WAIT)
+            seconds, whole, results = run(folder, pipeline, AT_ONCE, WAIT)
             same = "equal" if results == serial else "DIFFER FROM"
             print(
                 f"{pipeline}: {seconds:.1f} s, {seconds / ideal:.2f} times the ideal "
-                f"{ideal:.1f} s; results {same} the serial run's"
+                f"{ideal:.1f} s; {whole:.1f} s in all; results {same} the serial run's"
             )
 
 

@@ -136,7 +136,8 @@ def test_repeats_are_one_unit_and_flips_are_counted(doors):
     def moody(question):
         asked[question] += 1
         n = app.number(question)
-        return "a guess" if n < 3 and asked[question] == 2 else f"code{n}x", app.answer(question)[1]
+        wrong = n in (1, 2, 3) and asked[question] == 2
+        return "a guess" if wrong else f"code{n}x", app.answer(question)[1]
     """
     doors.test(code, "moody")
     metrics = doors.run(repeats=3).metrics
