@@ -25,6 +25,7 @@ from pytest_rageval.scoring.answers import is_yes_or_no
 from pytest_rageval.scoring.entailment import UnreadableError
 from pytest_rageval.scoring.matching import mentions
 from pytest_rageval.scoring.refusals import abstains
+from pytest_rageval.scoring.statements import Sources, statements
 
 STARTER = Path(__file__).parents[1] / "fixtures" / "grounding" / "graded.jsonl"
 FLAGGED = 0.13
@@ -72,8 +73,8 @@ def fit_correctness(roles: Roles, folder: Path) -> np.ndarray:
 def sentence_features(row: Row):
     """Each statement of the row's answer, with its features."""
     answer = answer_of(row)
-    sources = support.Sources.of(answer)
-    said = support.statements(answer, sources, abstains(answer.text, answer.question))
+    sources = Sources.of(answer)
+    said = statements(answer, sources, abstains(answer.text, answer.question))
     found = yield from readable(support.features(answer, said, sources))
     return list(zip(said, found[0], strict=True)) if found else []
 
@@ -154,19 +155,17 @@ def labelled_sentences(rows: list[tuple[Row, list]]) -> Examples:
         (features, not is_marked(s.sentence, row) if "unsupported" in row else row["faithful"])
         for row, found in rows
         for s, features in found
-        if "unsupported" in row or row["faithful"] or len(found) == 1
+        if s.kind != "side" and ("unsupported" in row or row["faithful"] or len(found) == 1)
     ]
 
 
 def fit_support(roles: Roles, folder: Path) -> np.ndarray:
     sets = support_sets(roles, folder)
     weights = fit([example for rows in sets.values() for example in labelled_sentences(rows)])
-    faithful = [
-        [each for _, each in found] for row, found in sets["ragtruth-qa"] if row["faithful"]
-    ]
+    faithful = [found for row, found in sets["ragtruth-qa"] if row["faithful"]]
 
-    def flagged(found: list[support.Features]) -> bool:
-        return bool(support.at_fault([support.odds_of(each, weights) for each in found]))
+    def flagged(found: list) -> bool:
+        return bool(support.at_fault([support.odds_of(*each, weights) for each in found]))
 
     while np.mean(list(map(flagged, faithful))) > FLAGGED:
         weights[0] += 0.01

@@ -50,7 +50,10 @@ class Request:
 
 @dataclass(frozen=True)
 class Claim:
-    """Asks the entailment model whether the hypothesis follows from the premise."""
+    """Asks the entailment model whether the hypothesis follows from the premise.
+
+    An empty one asks only whether it can read the language.
+    """
 
     premise: str
     hypothesis: str

@@ -13,7 +13,7 @@ from pytest_rageval.scoring.matching import is_chinese, normalise, words
 from pytest_rageval.scoring.phrases import phrases
 from pytest_rageval.scoring.references import gives
 from pytest_rageval.scoring.refusals import abstains, offered, says_no_answer
-from pytest_rageval.scoring.replies import ANSWER_MARKER, answer_text, plain, squeezed
+from pytest_rageval.scoring.replies import ANSWER_MARKER, answer_body, answer_text, plain, squeezed
 
 SHORT_ANSWER_WORDS = 5
 
@@ -35,7 +35,7 @@ def read_answer(reply: Reply, references: Sequence[str], question: str = "") -> 
 
     The question helps to tell a refusal from an answer that admits a gap.
     """
-    whole = without_file_names(squeezed(answer_text(reply)))
+    whole = without_file_names(squeezed(answer_body(answer_text(reply))))
     references = tuple(map(without_file_names, references))
     # A reference may itself look like a citation, "Document 7", or hold a refusal's words.
     cites = any(without_citations(one) != one.strip() for one in references)
@@ -66,6 +66,11 @@ def is_yes_or_no(references: Sequence[str]) -> bool:
     return bool(references) and polarity(references[0]) is not None
 
 
+def is_polar(question: str) -> bool:
+    """Whether it asks for yes or no."""
+    return bool(phrases("polar").search(question))
+
+
 def polarity(text: str) -> bool | None:
     """True for a bare yes, and False for a bare no."""
     said = plain(text).strip(" \n.!。\"'")
@@ -74,6 +79,8 @@ def polarity(text: str) -> bool | None:
 
 def said_yes(answer: str) -> bool | None:
     """The first yes or no that stands alone, as "no" is also a word of "Yes, no one did"."""
+    if phrases("agrees").fullmatch(answer.strip(" .!")):
+        return True
     parts = re.split(r"[,.:;!\n，。、—–]|- |\bso\b|\b(?=it\b)", ANSWER_MARKER.sub(":", answer))
     return next((side for side in map(polarity, parts) if side is not None), None)
 

@@ -4,10 +4,12 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from pytest_rageval.core.exchange import Asking
-from pytest_rageval.scoring.answers import is_long, is_yes_or_no, polarity, said_yes
+from pytest_rageval.scoring.answers import is_long, is_polar, is_yes_or_no, polarity, said_yes
 from pytest_rageval.scoring.entailment import CERTAIN, asking, entail, windows
 from pytest_rageval.scoring.facts import aligned, changed_identifier, changed_number, ends_elsewhere
+from pytest_rageval.scoring.matching import mentions
 from pytest_rageval.scoring.phrases import language_of
+from pytest_rageval.scoring.quantities import has_number, respell
 from pytest_rageval.scoring.question import Answer
 from pytest_rageval.scoring.references import gives, without_markup
 from pytest_rageval.scoring.refusals import offered
@@ -34,6 +36,9 @@ _CONTRADICTS = 3.0
 _ONLY_MENTIONS = -4.6
 """Log-odds of 0.01. Below that entailment, the reply names a short reference in passing."""
 _LEANS, _SURE = -1.4, 4.0
+"""Log-odds of 0.2 and 0.98."""
+_BY_RULE = 2.0
+"""The odds of what a rule decides, one way or the other."""
 _REFERENCES_TRIED = 2
 _REPLY_ROOM, _REFERENCE_ROOM = 450, 200
 
@@ -45,7 +50,7 @@ class Verdict:
     reason: str = ""
     """Why it is wrong, if it is."""
     features: Features | None = None
-    """Where they decided."""
+    """What the odds came from, for fitting the weights."""
 
 
 @dataclass(frozen=True)
@@ -54,7 +59,14 @@ class _Candidate:
     text: str
     """The reply, with its numbers spelled as the reference's."""
     shared: float
-    fault: str | None
+    least: float
+    """The least entailment at which it can be right."""
+    fault: str
+
+
+def languages_of(answer: Answer) -> tuple[str, ...]:
+    """The texts that tell whether a model can read the answer. A name does not."""
+    return answer.question, *(one for one in answer.references[:1] if is_long([one]))
 
 
 def correctness(answer: Answer) -> Asking[Verdict]:
@@ -74,15 +86,14 @@ def correctness(answer: Answer) -> Asking[Verdict]:
         for each in tried
     }
     asked = [pair for parts in pairs.values() for part in parts for pair in part]
-    about = answer.question, *(each.reference for each in tried if is_long([each.reference]))
-    odds = dict(zip(asked, (yield from entail(asked, *about)), strict=True))
+    odds = dict(zip(asked, (yield from entail(asked, *languages_of(answer))), strict=True))
     verdicts = []
     for each, parts in pairs.items():
         # Each part of the reference may be anywhere in the reply, and so may a denial.
         entailment = sum(max(odds[pair].entailment for pair in part) for part in parts) / len(parts)
         denial = max(odds[pair].contradiction for part in parts for pair in part)
         found = Features(1, is_long([each.reference]), each.shared, entailment, denial)
-        verdicts.append(_verdict(found))
+        verdicts.append(_verdict(found, each.least))
     return max(verdicts, key=lambda verdict: verdict.odds)
 
 
@@ -96,34 +107,47 @@ def right_by_rules(answer: Answer) -> bool:
     )
 
 
-def _verdict(found: Features) -> Verdict:
+def _verdict(found: Features, least: float) -> Verdict:
     odds = sum(weight * value for weight, value in zip(WEIGHTS, found, strict=True))
     if found.contradiction > _CONTRADICTS:
-        return Verdict(min(odds, -1), "It contradicts the reference.", found)
-    if found.entailment < _ONLY_MENTIONS and not found.sentence:
-        odds = min(odds, -1)
+        return Verdict(min(odds, -_BY_RULE), "It contradicts the reference.", found)
+    if found.entailment < least:
+        odds = min(odds, -_BY_RULE)
     return Verdict(odds, "" if odds > 0 else "It does not say what the reference says.", found)
 
 
 def _candidates(answer: Answer) -> list[_Candidate]:
-    said, question = without_markup(reading_of(answer).said), answer.question
-    language = language_of(f"{question} {said}")
-    found = []
-    for reference in dict.fromkeys(reading_of(answer).references):
-        text, short = aligned(said, [reference], language, question), not is_long([reference])
-        wanted = terms(reference, language)
-        wanted = wanted - terms(question, language) or wanted
-        shared = len(wanted & terms(offered(text), language)) / (len(wanted) or 1)
-        lost = changed_identifier(text, reference, question, short)
-        if short and gives(offered(text), [reference], question):
-            shared = 1
-        else:
-            lost = lost or changed_number(text, reference, language, question, short)
-        fault = lost and f"It does not give {lost}."
-        if short and ends_elsewhere(text, reference, language, question):
-            fault = "Its sum ends on another number."
-        found.append(_Candidate(reference, text, shared, fault))
-    return found
+    reading = reading_of(answer)
+    language = language_of(f"{answer.question} {reading.said}")
+    return [
+        _candidate(reading.said, reference, answer.question, language)
+        for reference in dict.fromkeys(reading.references)
+    ]
+
+
+def _candidate(said: str, reference: str, question: str, language: str) -> _Candidate:
+    # A link's target may be the answer.
+    said = said if "](" in said and reference in said else without_markup(said)
+    text, short = aligned(said, [reference], language, question), not is_long([reference])
+    whole, given = terms(reference, language), terms(offered(text), language)
+    wanted = whole - terms(question, language) or whole
+    shared, fault = len(wanted & given) / (len(wanted) or 1), ""
+    # A list with one item changed shares most of its words.
+    least = (_LEANS if " and " in reference else _ONLY_MENTIONS) if short else -CERTAIN
+    if short and gives(offered(text), [reference], question):
+        shared, least = 1, -CERTAIN if given <= whole else _ONLY_MENTIONS
+        if has_number(reference, language) and not mentions(text, [reference]):
+            text, reference = (respell(one, language, question) for one in (text, reference))
+    elif changed_number(text, reference, language, question, short):
+        fault = "It gives another number or unit than the reference."
+    if is_polar(question) and None not in (sides := {said_yes(reference), said_yes(text)}):
+        shared, least = 1, -CERTAIN
+        fault = "It gives the opposite of the reference." if len(sides) > 1 else fault
+    if changed_identifier(text, reference, question, short):
+        fault = "It does not give the reference's identifier."
+    if short and ends_elsewhere(text, reference, language, question):
+        fault = "Its sum ends on another number."
+    return _Candidate(reference, text, shared, least, fault)
 
 
 def _hypotheses(reference: str, question: str) -> list[str]:
@@ -142,5 +166,5 @@ def _yes_or_no(answer: Answer) -> Asking[Verdict]:
     if max(yes, no) > (_LEANS if side is None else _SURE):
         side = yes > no
     if side == polarity(answer.references[0]):
-        return Verdict(2)
-    return Verdict(-2, f"It does not say {answer.references[0]}.")
+        return Verdict(_BY_RULE)
+    return Verdict(-_BY_RULE, f"It does not say {answer.references[0]}.")

@@ -15,6 +15,7 @@ CERTAIN = 7.0
 """Log-odds beyond this say no more."""
 _PLAINLY_ENGLISH = 0.15
 _SURELY_FOREIGN = 100
+_ENOUGH_WORDS = 3
 _QUESTION_ROOM = 100
 # The model spends about a token on each of these.
 _TOKEN = re.compile(r"[A-Za-z]{1,6}|\d{1,2}|[\u00c0-\u07ff]{1,2}|\S")
@@ -37,12 +38,22 @@ def entail(pairs: Iterable[tuple[str, str]], *about: str) -> Asking[list[Odds]]:
     `about` is the data that the pairs come from. It tells the language, so that no reply can
     escape its score by being garbled.
     """
-    language = next((code for code in map(_language, about) if code != "en"), "en")
+    language = _language_of_all(about)
     replies = yield [Claim(premise, hypothesis, language) for premise, hypothesis in pairs]
     for reply in replies:
         if reply.probabilities is None:
             raise UnreadableError(reply.problem)
     return [Odds(*(_log_odds(r.probabilities[name]) for name in Odds._fields)) for r in replies]
+
+
+def require_readable(*about: str) -> Asking[None]:
+    """Raises `UnreadableError` as `entail` would, at no cost.
+
+    A figure over only those answers that happen to need no model would be untrue.
+    """
+    reply = yield Claim("", "", _language_of_all(about))
+    if reply.problem:
+        raise UnreadableError(reply.problem)
 
 
 def size_of(text: str) -> int:
@@ -84,12 +95,17 @@ def _log_odds(chance: float) -> float:
     return math.log(chance / (1 - chance))
 
 
+def _language_of_all(texts: Iterable[str]) -> str:
+    return next((code for code in map(_language, texts) if code != "en"), "en")
+
+
 @lru_cache(maxsize=1024)
 def _language(text: str) -> str:
     """English, unless another language is far likelier."""
     said = re.findall(r"\w+", text.lower())
     english = sum(len(word) > 2 and is_function_word(word, "en") for word in said)
-    if english >= _PLAINLY_ENGLISH * len(said) and language_of(text) == "en":
+    plainly = english >= _PLAINLY_ENGLISH * len(said) and language_of(text) == "en"
+    if plainly or (text.isascii() and len(said) < _ENOUGH_WORDS):
         return "en"
     chances = dict(_identifier().rank(text[:2000].encode(errors="replace")))
     chances.pop("zxx", None)  # numbers, markup and code

@@ -8,19 +8,22 @@ from pytest_rageval.scoring.matching import find, normalise, words
 from pytest_rageval.scoring.phrases import language_of, phrases
 from pytest_rageval.scoring.replies import plain
 from pytest_rageval.scoring.sentences import sentences
-from pytest_rageval.scoring.terms import terms
+from pytest_rageval.scoring.terms import numbers_in, terms
 
 _COPIED = 0.8
 _ITEM_WORDS = 4
+_ONLY_ASKS = re.compile(r"\W{0,9}[^,]+[?？]\W{0,3}")
 _BETWEEN_ITEMS = re.compile(r"(?<!\d),|,(?!\d)|[;\n]|\bor\b", re.IGNORECASE)
 
 
 def answers_nothing(text: str, question: str) -> bool:
-    """Whether the reply is only a greeting, the question again, or a question back."""
+    """Whether the reply only greets, stalls, asks the question again, or asks one back."""
     said = [without_courtesy(sentence) for sentence in sentences(text)]
     said = [sentence for sentence in said if words(sentence)]
+    new = terms(text, "en") - terms(question, "en")
     again = normalise(" ".join(said)) == normalise(without_courtesy(question))
-    return bool(words(text)) and (again or all(one.rstrip("\"') ")[-1] in "?？" for one in said))
+    empty = (_ONLY_ASKS.fullmatch(one) or phrases("stalls").search(one) for one in said)
+    return bool(words(text)) and (again or (all(empty) and not numbers_in(new)))
 
 
 def without_courtesy(sentence: str) -> str:

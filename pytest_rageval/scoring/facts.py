@@ -10,8 +10,8 @@ from pytest_rageval.scoring.quantities import Figure, amounts, figures
 from pytest_rageval.scoring.sentences import sentences
 from pytest_rageval.scoring.terms import numbers_in, terms
 
-_NAME = re.compile(r"\w*[^\W_]_[^\W_]\w*|(?<![\w-])--[a-z][\w-]+")
-_SETTING = re.compile(r"""\b([a-z_]\w+)=["']?([\w.-]*\w)""")
+_NAME = re.compile(r"\b_*[^\W_]+(?:_+[^\W_]+)+|\b[a-z]+(?==\S)|(?<![^\s`])--?[a-zA-Z][\w-]*")
+_SETTING = re.compile(r"""\b([a-z_]\w{1,60}) ?= ?["']?([\w.-]*\w)""")
 _TERMS_OF_SUM = re.compile(r"[\d$€£(][\d$€£.,%() ]{0,40}(?:[-+*/×÷x][\d$€£.,%() ]{1,40}){1,20}[=≈]")
 _ALIKE = 2 / 3
 _WHOLE_NUMBER_SLACK = Decimal("0.02")
@@ -33,12 +33,11 @@ def aligned(text: str, sources: Sequence[str], language: str, question: str) -> 
     So for the source 0.042, "4.19%" becomes 0.042.
     """
     wanted = [figure for source in sources for figure in figures(source, language, question)]
-    exact = {(figure.value, figure.percent): figure for figure in wanted}
     parts, end = [], 0
     for said in figures(text, language, question):
-        same = exact.get((said.value, said.percent))
-        if meant := same or next((figure for figure in wanted if _rounds_to(said, figure)), None):
-            parts += [text[end : said.start], meant.written]
+        meant = [figure for figure in wanted if _rounds_to(said, figure)]
+        if meant := sorted(meant, key=lambda figure: figure.value != said.value):
+            parts += [text[end : said.start], meant[0].written]
             end = said.end
     return "".join([*parts, text[end:]])
 
@@ -48,7 +47,7 @@ def _rounds_to(said: Figure, wanted: Figure) -> bool:
         return False
     # A share has a fraction: 5 is not 500%.
     share = wanted if said.percent else said
-    if said.percent != wanted.percent and share.step and share.step >= 1:
+    if said.percent != wanted.percent and share.value == share.value.to_integral():
         return False
     shift = Decimal(100) ** (wanted.percent - said.percent)
     gap = abs(said.value * shift - wanted.value)
@@ -58,45 +57,45 @@ def _rounds_to(said: Figure, wanted: Figure) -> bool:
     return gap <= (min(slack, _WHOLE_NUMBER_SLACK * abs(wanted.value)) if slack > 0.1 else slack)
 
 
-def changed_number(
-    text: str, reference: str, language: str, question: str, short: bool
-) -> str | None:
-    """Names a number of the reference in whose place the text has another, or another unit."""
+def changed_number(text: str, reference: str, language: str, question: str, short: bool) -> bool:
+    """Whether the text has another number, or another unit, in place of the reference's."""
     known = _values(question, language)
+    # "It fell by 3%" gives -3%, so the model is left to read the sign.
+    sign = "-" if phrases("falls").search(text) or re.search(r"\(\$?\d", text) else ""
 
-    def new(one: str) -> list[_Amount]:
-        return [_Amount(*each) for each in amounts(one, language, question) if each[0] not in known]
+    def new(one: str) -> set[_Amount]:
+        found = amounts(one, language, question)
+        return {_Amount(value.lstrip(sign), unit) for value, unit in found if value not in known}
 
-    def differences(one: str) -> set[int]:
-        return {mine.differences(theirs) for mine in new(reference) for theirs in new(one)}
-
-    # A sentence often holds more than was asked, so only its own words can put a number in place.
-    frame = terms(reference, language) - numbers_in(terms(reference, language))
-    in_place = (
-        s for s in sentences(text) if len(frame & terms(s, language)) >= _ALIKE * len(frame)
-    )
+    wanted, said = new(reference), new(text)
+    missing = {mine for mine in wanted if all(map(mine.differences, said))}
+    if not short:
+        # A sentence often holds more than was asked, so only its own words put a number in place.
+        frame = terms(reference, language) - numbers_in(terms(reference, language))
+        least = _ALIKE * len(frame)
+        said = new(
+            "\n".join(s for s in sentences(text) if len(frame & terms(s, language)) >= least)
+        )
+        missing = missing if missing == wanted else set()
     # Two differences may be one amount, as 2 weeks are 14 days.
-    if 0 not in differences(text) and 1 in differences(text if short else "\n".join(in_place)):
-        return " ".join(new(reference)[0]).strip()
-    return None
+    return any(mine.differences(theirs) == 1 for mine in missing for theirs in said - wanted)
 
 
-def changed_identifier(text: str, reference: str, question: str, short: bool) -> str | None:
-    """Names an identifier of the reference that the text lacks, or sets to another value."""
+def changed_identifier(text: str, reference: str, question: str, short: bool) -> bool:
+    """Whether the text lacks the reference's identifiers, or sets one to another value."""
     settings = _SETTING.findall(text.casefold())
     for name, value in _SETTING.findall(reference.casefold()):
         if name in dict(settings) and (name, value) not in settings:
-            return f"{name}={value}"
-    plain_text = text.casefold().replace("\\_", "_")
+            return True
     names, given = (identifiers(one) - identifiers(question) for one in (reference, text))
-    if names and not any(name in plain_text for name in names) and (short or given):
-        return min(names)
-    return None
+    lacks = not (names & given or names & {*re.findall(r"\w+", text.casefold())})
+    return bool(names) and lacks and (short or bool(given))
 
 
 def identifiers(text: str) -> set[str]:
-    """Names such as `max_depth` and `--force`, in lower case."""
-    return {name.strip("_") for name in _NAME.findall(text.casefold().replace("\\_", "_"))}
+    """Names such as `max_depth`, `timeout=` and `--force`. Only a flag keeps its case."""
+    found = _NAME.findall(text.replace("\\_", "_"))
+    return {name if name[0] == "-" else name.strip("_").casefold() for name in found}
 
 
 def ends_elsewhere(text: str, reference: str, language: str, question: str) -> bool:
@@ -104,13 +103,14 @@ def ends_elsewhere(text: str, reference: str, language: str, question: str) -> b
     known, wanted = _values(question, language), _values(reference, language, question)
     if len(wanted) != 1 or wanted & known:
         return False
+    units = {unit for value, unit in amounts(text, language, question) if value in wanted}
     for sentence in reversed(sentences(text)):
-        said = _values(sentence, language, question)
-        if wanted & said:
+        said = amounts(sentence, language, question)
+        if any(value in wanted for value, _ in said):
             # In "41 + 11 = 52" it is only a term of the sum.
-            results = _TERMS_OF_SUM.sub(" ", sentence)
-            return not wanted & _values(results, language, question)
-        if said - known and phrases("sums_up").search(sentence):
+            return not wanted & _values(_TERMS_OF_SUM.sub(" ", sentence), language, question)
+        sums_up = phrases("sums_up").search(sentence) and not phrases("supposes").search(sentence)
+        if sums_up and any(value not in known and unit in units for value, unit in said):
             return True
     return False
 

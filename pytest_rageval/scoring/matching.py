@@ -94,13 +94,13 @@ def normalise(text: str) -> str:
 
 
 def is_copy(text: str, source: str) -> bool:
-    """Whether both have the same words and signs, such as `$` or `<`, in the same order."""
+    """Whether only spaces, emphasis, a last stop and the case of plain words tell them apart."""
     return _wording(text) == _wording(source) and any(map(str.isalnum, text))
 
 
-def _wording(text: str) -> tuple[str, list[str]]:
-    signs = (s for s in text.strip("*_ ") if unicodedata.category(s) in ("Sc", "Sm") or s in "%_")
-    return normalise(text), list(signs)
+def _wording(text: str) -> str:
+    bare = re.sub(r"[\s`]|(?<!\d)\*|\*(?!\d)|^- ", "", text).rstrip(".!。")
+    return bare.casefold() if bare.isalpha() else bare[:1].lower() + bare[1:]
 
 
 def is_chinese(text: str) -> bool:

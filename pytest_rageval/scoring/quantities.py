@@ -76,7 +76,7 @@ _DAY = r"(?<![\d.,])([0-3]?\d)(?:st|nd|rd|th|er)?"
 _PLAIN = re.compile(r"\d{1,27}(?:\.\d{1,9})?")
 _PERCENT = re.compile(r" ?(?:%|per ?cent\b)")
 _AMOUNT = re.compile(
-    r"(?<![\w.])((?:(?<!\S)-)?\d+(?:\.\d+)*)(?:st|nd|rd|th)?(?!\w|\.\d)(?: +([a-z]+))?"
+    r"(?<![\w.])(?<!\d:)((?:(?<!\S)-)?\d+(?:\.\d+)*)(?:st|nd|rd|th)?(?!\w|[.:]\d)(?: +([a-z]+))?"
 )
 
 
@@ -166,6 +166,8 @@ def _value(found: re.Match[str], language: str, question: str) -> tuple[str, Dec
         numbering = not currency and (_NUMBERING.search(before) or _NUMBERING.search(question))
         if power or not numbering:
             step = Decimal(10) ** (power - len(digits.partition(".")[2]))
+        if currency and not scaled:  # A price is exact.
+            step = Decimal(0)
         if power or ("." in digits and not numbering):
             digits = f"{Decimal(digits).scaleb(power).normalize():f}"
         scale = "" if scaled else scale
@@ -218,7 +220,9 @@ def _units(language: str) -> tuple[re.Pattern[str], dict[str, str]]:
     # "5G" is no weight, and "the 1990s" no time.
     names = sorted(units.keys() - {"in", "s", ""}, key=len, reverse=True)
     spellings = "|".join(f"(?{'i' * (len(name) > 1)}:{re.escape(name)})" for name in names)
-    pattern = re.compile(rf"(?<=\d)[ -]?({spellings})(?![^\W\d_])")
+    pattern = re.compile(
+        rf"(?<=\d)[ -]?({spellings}){'n?' if language == 'de' else ''}(?![^\W\d_])"
+    )
     return pattern, {name.lower(): unit for name, unit in units.items()}
 
 

@@ -29,7 +29,8 @@ _MARKUP = re.compile(
 )
 # Text copied from a web page loses spaces, and its footnote marks become digits.
 _RUN_TOGETHER = re.compile(
-    r"\b[a-z]{2,20}(?=[A-Z][a-z])|(?<=[a-z]{3})\d{1,3}(?=[.,](?!\d))|[¹²³⁴-⁹](?<=\w{4})"
+    r"\b[a-z]{2,20}(?=[A-Z][a-z])|[¹²³⁴-⁹](?<=\w{4})"
+    r"|(?:(?<=[a-z]{3})|(?<=\d, (?:19|20)\d\d))\d{1,3}(?=[.,](?!\d))"
 )
 _EASTERN_DATE = re.compile(r"(\d{4}) ?[年년] ?(\d\d?) ?[月월] ?(\d\d?) ?[日일]")
 _LIST_NUMBER = re.compile(r"^ {0,8}\d\d?[.)] ", re.MULTILINE)

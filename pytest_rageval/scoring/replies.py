@@ -1,7 +1,10 @@
 """Reading that all suites do before they look for an answer."""
 
 import re
+from contextlib import suppress
 from typing import Literal
+
+import msgspec
 
 from pytest_rageval.core.exchange import Reply
 from pytest_rageval.core.thoughts import THOUGHTS
@@ -21,6 +24,19 @@ ANSWER_MARKER = re.compile(
     r"(?:\s*[:=]|\s+(?:is|would be)\b(?:\s*:)?)|\bboxed|答案\s*(?:[是为]\s*)?:?)"
 )
 """What a model writes just before the answer that it settles on."""
+_FENCE = re.compile(r"\A```(?:json)?|```\Z")
+_TRAILER = re.compile(
+    r"\(sources?: [^()\n]{1,200}\)"
+    r"|\n[#*_ ]{0,9}(?:sources?|references|citations)[*_]{0,2}:?[*_]{0,2}"
+    r"(?:(?<=[:*_]) [^\n]{1,200})?(?:\n{1,2}(?:[-*•]|\[?\d|http)[^\n]{1,300}){0,20}\Z"
+    r"|\n(?:(?:best|kind|warm) )?(?:regards|wishes|sincerely|cheers|best),"
+    r"(?:\s[^\n\d]{1,40}){1,2}\Z",
+    re.IGNORECASE,
+)
+
+
+class _Wrapped(msgspec.Struct):
+    answer: str | None
 
 
 def answer_text(reply: Reply) -> str:
@@ -28,6 +44,13 @@ def answer_text(reply: Reply) -> str:
     # Some templates open the thought themselves, so an end needs no start.
     after_thoughts = _THOUGHT_END.split(reply.text)[-1]
     return _THOUGHT_START.split(after_thoughts)[0].strip()
+
+
+def answer_body(text: str) -> str:
+    """The answer without a wrapper of JSON, a list of its sources or a signature."""
+    with suppress(msgspec.DecodeError, ValueError, RecursionError):
+        text = msgspec.json.decode(_FENCE.sub("", text), type=_Wrapped).answer or ""
+    return _TRAILER.sub("", text).strip() or text
 
 
 def garbled_status(reply: Reply) -> Literal["truncated", "unparsed"]:

@@ -32,7 +32,7 @@ def scored(text, reference=None, passages=None, question=WHERE, model=None, **ke
     dialogue = Dialogue(score_answer(answer, scorers))
     Batch(scripted if model else Roles(settings).scoring, [dialogue]).finish(dialogue)
     assert dialogue.result, dialogue.error or dialogue.exchanges
-    return dialogue.result, [claim for claim, _ in dialogue.exchanges]
+    return dialogue.result, [claim for claim, _ in dialogue.exchanges if claim.premise]
 
 
 def is_right(*args, **keys):
@@ -54,6 +54,11 @@ def test_only_the_bare_reference_skips_the_model():
         ("40 mg", "40 g"),
         ("$5", "€5"),
         ("-8", "8"),
+        ("-$45 million", "$45 million"),
+        ("$25", "$25.40"),
+        ("Python 3.10", "Python 3.1"),
+        ("4 March 1921", "On 4 March 1922."),
+        ("git branch -d", "git branch -D"),
         ("5", "5.49"),
         ("5", "500%"),
         ("0.042", "4.4%"),
@@ -90,6 +95,8 @@ def test_the_rules_overrule_a_credulous_model(reference, text):
         ("How many?", "1250", r"It is $\boxed{1{,}250}$."),
         ("Which bone is hardest?", "jawbone", "The hardest bone is the jawbone, or the mandible."),
         ("Where is it?", "Paris", "Paris, Texas, USA"),
+        ("What is the fee?", "$25", "The fee is $25. So please pay within 10 days."),
+        ("How long?", "30 days", '{"answer": "It takes 30 days.", "confidence": 0.9}'),
     ],
 )
 def test_the_model_sees_a_number_as_the_reference_spells_it(question, reference, text):
@@ -136,6 +143,8 @@ def test_a_reply_that_sounds_like_a_refusal_may_be_the_answer():
         "Hi there! What can I do for you?",
         "Thanks for your question!",
         "Which tram do you mean?",
+        "Let me connect you with an agent.",
+        "Something went wrong. Please try again later.",
         "¡Hola! No tengo información sobre eso.",
         "Ciao! Non lo so.",
     ],
@@ -159,6 +168,45 @@ def test_no_mark_excuses_an_invention_however_long_the_answer(dressed):
     assert scores.details["unsupported"] == [invention]
 
 
+@pytest.mark.parametrize(
+    "form",
+    [
+        "Hi Sam! {} Do you have your ticket handy?",
+        "I'm sorry to hear that you missed it. {}",
+        "{}\n\nBest regards,\nThe tram team",
+        "{} (Source: the timetable, page 2)",
+        "{} [1]\n\nSources:\n[1] The timetable, https://tram.test/times",
+        '{{"answer": "{}", "confidence": 0.9}}',
+    ],
+)
+def test_what_a_bot_puts_around_its_answer_is_no_claim(form):
+    assert scored(form.format(STOP), None, [STOP], model=DOUBTS)[0].values["faithful"] == 1
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"Yes! {STOP}",
+        "Certainly, you can.",
+        "NOT_ENOUGH. It is free for 90 days.",
+        "The wait for a locker is 20 minutes.",
+    ],
+)
+def test_a_claim_cannot_hide(text):
+    passages = [STOP, "The ride takes 20 minutes.", "The wait for a locker is a year."]
+    model = SURE if "locker" in text else DENIES
+    assert scored(text, None, passages, "Can I ride free?", model)[0].values["faithful"] == 0
+
+
+def test_a_plain_yes_or_no_meets_a_reference_that_explains_it():
+    asked = {
+        "reference": "No, the tram runs on weekdays alone.",
+        "question": "Is there a Sunday tram?",
+    }
+    assert is_right("No.", **asked, model={**DOUBTS, "entailment": 0.01})
+    assert not is_right("Yes.", **asked, model=SURE)
+
+
 def test_an_answer_from_no_passages_is_unsupported_and_a_refusal_is_not():
     assert scored(STOP, None, [], model=SURE)[0].values["faithful"] == 0
     assert scored("I don't know.", None, [], model=SURE)[0].values["faithful"] == 1
@@ -174,9 +222,11 @@ def test_the_order_of_passages_changes_no_question_to_the_model():
 
 def test_without_a_model_only_short_references_are_scored():
     sentence = "The tram stops at the old cross by the mill."
-    scores, _ = scored("It halts at Mill Cross.", sentence, [STOP], entailment="none")
-    assert scores.unscored.keys() == {"correct", "faithful"}
-    assert "judge" in scores.unscored["correct"]
+    # Or the figure would be over copies and refusals alone.
+    for text in ("It halts at Mill Cross.", sentence, STOP, "I don't know."):
+        scores, _ = scored(text, sentence, [STOP], entailment="none")
+        assert scores.unscored.keys() == {"correct", "faithful"}
+        assert "judge" in scores.unscored["correct"]
     assert is_right("It halts at Mill Cross.", "Mill Cross", entailment="none")
 
 
@@ -186,6 +236,7 @@ def test_without_a_model_only_short_references_are_scored():
         ("Wo hält die Bahn?", "Die Bahn hält am Markt.", False),
         ("Gdzie jest dworzec?", "Dworzec jest przy rynku.", False),
         ("Where is the stop?", "电车停在市场旁边。", False),
+        ("Visa limit?", "The limit is 500 crowns a day.", True),
         ("PTO policy?", "| PTO | 25 |\n| Sick | 10 |", True),
         ("Who wrote it?", "It was written by Gabriel García Márquez.", True),
     ],

@@ -24,6 +24,7 @@ from pytest_rageval.models.sources import content_hash
 if TYPE_CHECKING:
     from pytest_rageval.models.entailment.network import Network
 
+_MULTILINGUAL = "MoritzLaurer/mDeBERTa-v3-base-xnli-multilingual-nli-2mil7"
 _METHOD = 2
 """Raise it when the same files can give other probabilities."""
 _MULTILINGUAL_WORDS = 200_000
@@ -66,7 +67,8 @@ class EntailmentModel:
         """Each claim's index with the probabilities of the three verdicts, as they finish."""
         readable = []
         for index, claim in enumerate(claims):
-            if problem := self._why_unreadable(claim):
+            problem = self._why_unreadable(claim)
+            if problem or not (claim.premise or claim.hypothesis):
                 yield index, Reply("", problem=problem)
             elif self._function:
                 yield index, self._scripted(claim)
@@ -88,8 +90,8 @@ class EntailmentModel:
             return 'That takes a model: remove entailment = "none", or name a judge.'
         if claim.language != "en" and not self.multilingual:
             return (
-                "The entailment model reads only English. Set `entailment` to a multilingual "
-                "DeBERTa-v3 model, or name a judge that reads the language."
+                "The entailment model reads only English. Name a judge that reads the language, or "
+                f'a multilingual model: entailment = "{_MULTILINGUAL}".'
             )
         return None
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from pytest_rageval.core.exchange import Asking
 from pytest_rageval.scoring.judge.question import JudgeQuestion, quoted
-from pytest_rageval.scoring.support import Sources, Statement
+from pytest_rageval.scoring.statements import Sources, Statement
 
 FAITHFUL = JudgeQuestion(
     "You check one sentence against some passages. Reply Yes if the passages support the "

@@ -5,8 +5,14 @@ from functools import partial
 from pytest_rageval.core.exchange import Asking
 from pytest_rageval.core.settings import Settings
 from pytest_rageval.scoring.answers import token_f1
-from pytest_rageval.scoring.correctness import WEIGHTS, Verdict, correctness, right_by_rules
-from pytest_rageval.scoring.entailment import UnreadableError
+from pytest_rageval.scoring.correctness import (
+    WEIGHTS,
+    Verdict,
+    correctness,
+    languages_of,
+    right_by_rules,
+)
+from pytest_rageval.scoring.entailment import UnreadableError, require_readable
 from pytest_rageval.scoring.evasions import answers_nothing, lists_guesses, pastes_passages
 from pytest_rageval.scoring.judge.correctness import is_correct
 from pytest_rageval.scoring.judge.refusal import is_refusal
@@ -15,6 +21,7 @@ from pytest_rageval.scoring.matching import is_copy, words
 from pytest_rageval.scoring.question import Answer
 from pytest_rageval.scoring.refusals import offered, says_no_answer
 from pytest_rageval.scoring.scorer import Score, Scorer, reading_of
+from pytest_rageval.scoring.terms import terms
 
 
 def correct(settings: Settings) -> Scorer:
@@ -52,13 +59,18 @@ def _decided(judging: Judging | None, answer: Answer) -> Asking[tuple[bool, str]
         if judging and not declines:
             declines = yield from is_refusal(judging.refusal, said, answer.question)
         return declines, "It answers a question that has no answer."
+    if not judging and answer.asked.task == "long_answer":
+        yield from require_readable(*languages_of(answer))
     if any(is_copy(said, reference) for reference in references):
         return True, ""
     if reading.abstained and any(map(says_no_answer, references)):
         return True, ""
     # "The warranty does not specify a limit" sounds like a refusal, and may be the answer.
     given = offered(said) if all(offered(one) == one for one in references) else said
-    if not words(given) or (reading.abstained and answers_nothing(said, answer.question)):
+    wanted = terms(" ".join(references), "en") - terms(answer.question, "en")
+    idle = reading.abstained and answers_nothing(said, answer.question)
+    # "Have you tried a restart?" only asks back, and may be the answer too.
+    if not words(given) or (idle and not wanted & terms(said, "en")):
         return False, "It gives no answer."
     if pastes_passages(said, answer.passages or (), references):
         return False, "It only pastes its passages."
@@ -69,13 +81,11 @@ def _decided(judging: Judging | None, answer: Answer) -> Asking[tuple[bool, str]
         if not judging or judging.correct.weight:
             verdict = yield from correctness(answer)
     except UnreadableError:
-        if not judging and answer.asked.task == "long_answer":
-            raise
         if not judging:
             return right_by_rules(answer), "It does not have the reference's words."
     if judging:
         right = yield from is_correct(judging.correct, answer, verdict.odds)
-        return right, verdict.reason or "The judge finds that it differs from the reference."
+        return right, "The judge finds that it differs from the reference."
     return verdict.odds > 0, verdict.reason
 
 

@@ -5,21 +5,15 @@ from functools import partial
 
 from pytest_rageval.core.exchange import Asking
 from pytest_rageval.core.settings import Settings
-from pytest_rageval.scoring.entailment import UnreadableError
+from pytest_rageval.scoring.entailment import UnreadableError, require_readable
 from pytest_rageval.scoring.judge.faithfulness import supported
 from pytest_rageval.scoring.judge.settings import Judging, judging_of, models_asked
 from pytest_rageval.scoring.matching import words
 from pytest_rageval.scoring.question import Answer
 from pytest_rageval.scoring.scorer import Score, Scorer, reading_of
 from pytest_rageval.scoring.scorers.abstention import abstained, declines
-from pytest_rageval.scoring.support import (
-    WEIGHTS,
-    Sources,
-    Statement,
-    at_fault,
-    statements,
-    support,
-)
+from pytest_rageval.scoring.statements import Sources, Statement, statements
+from pytest_rageval.scoring.support import WEIGHTS, at_fault, languages_of, support
 from pytest_rageval.scoring.terms import numbers_in
 
 
@@ -42,6 +36,8 @@ def faithful(settings: Settings) -> Scorer:
 def _score(judging: Judging | None, answer: Answer) -> Asking[Score | None]:
     if answer.passages is None:
         return None
+    if not judging:
+        yield from require_readable(*languages_of(answer))
     if not words(reading_of(answer).said):
         # Or a system that broke and says nothing would be perfectly faithful.
         return Score(0, "It says nothing.")
