@@ -1,6 +1,6 @@
 """How often the regression gate cries wolf, what it catches, and how soon it stops.
 
-python benchmarks/gate_errors.py [--scale 1]
+python benchmarks/gate_errors.py [--scale 1] [--unpaired]
 
 Each trial draws a baseline and a later run, and takes them through the real gate.
 """
@@ -111,6 +111,76 @@ def simulate(trials, units, gates, wrong, right, stop_early, draw=flips):
     return float(np.mean(failed)), float(np.median(ran))
 
 
+def binary_log(rng, rows, rate):
+    """A question and a score for each row."""
+    return np.arange(rows), rng.random(rows) < rate
+
+
+def skewed_log(rng, rows, rate):
+    """Graded scores, of which one in 20 is 0."""
+    return np.arange(rows), np.where(rng.random(rows) < 0.05, 0, rate / 0.95)
+
+
+def repeating_log(rng, rows, rate):
+    """Questions come by Zipf's law, and each always gets the same answer. The commonest of 2,000
+    is an eighth of the rows, and the 20 commonest go wrong half as often as the others."""
+    ranks = np.arange(1, 2001)
+    right = rng.random(len(ranks)) >= (1 - rate) * np.where(ranks <= 20, 0.5, 1)
+    asked = rng.choice(len(ranks), rows, p=1 / ranks / (1 / ranks).sum())
+    return asked, right[asked]
+
+
+def week_of(name, asked, scores):
+    records = [
+        Record(f"sim/{name}{unit}/{row}", "sim", f"{name}{unit}", name, {}, "scored", score=score)
+        for row, (unit, score) in enumerate(zip(asked, scores.astype(float).tolist(), strict=True))
+    ]
+    plan = SuiteInfo(
+        *("sim", "simulated", name, "prompts", {}, [Metric("sim.all.score", headline=True)]),
+        cells=[Cell({}, [record.case for record in records])],
+        units={record.unit: name for record in records},
+        pooled=True,
+    )
+    return Run(Manifest("0", "", "finished", {}, 0, {}, {}, [plan]), records)
+
+
+def unpaired_failures(draw, runs, rows, rates):
+    """The share of runs that fail against a baseline of other questions."""
+    rng, failed = np.random.default_rng([*rows, round(100 * rates[1])]), 0
+    for _ in range(runs):
+        before, after = (
+            week_of(name, *draw(rng, *week)) for name, *week in zip("ab", rows, rates, strict=True)
+        )
+        baseline = baseline_of(before, Path())
+        gates = prepare_gates(Settings(unpaired=True), after.manifest, False, baseline=baseline)
+        failed += decide_gates(gates, after).results[0].verdict == "fail"
+    return failed / runs
+
+
+def unpaired(scale):
+    scenes = [
+        (binary_log, 1000, (200, 200), (0.5, 0.5)),
+        *((binary_log, 400, rows, (0.96, 0.96)) for rows in ((30, 600), (600, 30))),
+        *((skewed_log, 400, rows, (0.9, 0.9)) for rows in ((30, 300), (300, 30))),
+        *((repeating_log, 400, rows, (0.7, 0.7)) for rows in ((300, 300), (60, 900), (900, 60))),
+        (binary_log, 200, (50, 50), (0.96, 0.57)),
+        (repeating_log, 200, (300, 300), (0.96, 0.57)),
+    ]
+    met = True
+    print("scores         rows before  after  rate before  after   runs  that fail")
+    for draw, usual, rows, rates in scenes:
+        runs = max(1, round(usual * scale))
+        failed = unpaired_failures(draw, runs, rows, rates)
+        mark = "" if (failed <= 0.05 if rates[0] == rates[1] else failed >= 0.95) else "  MISSED"
+        met &= not mark
+        print(
+            f"{draw.__name__:14} {rows[0]:11} {rows[1]:6} {rates[0]:12.2f} {rates[1]:6.2f}"
+            f" {runs:6} {failed:10.1%}{mark}",
+            flush=True,
+        )
+    return 0 if met else 1
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--scale", type=float, default=1, help="multiplies the number of runs")
@@ -118,7 +188,10 @@ def main():
         "--scores", choices=["flips", "repeated", "skewed", "near_the_floor"], nargs="+"
     )
     parser.add_argument("--most-units", type=int, default=1000, help="leaves out larger runs")
+    parser.add_argument("--unpaired", action="store_true", help="runs of different questions")
     args, met = parser.parse_args(), True
+    if args.unpaired:
+        return unpaired(args.scale)
 
     def seldom(failed, _):
         return failed <= 0.05

@@ -5,7 +5,8 @@
 #   baseline = "rageval-baseline.json"
 #
 # Each shard runs a part of the units. The `gate` job joins them, decides the gates and writes the
-# summary onto the workflow run's page: make it the required check.
+# summary onto the workflow run's page: make it the required check. The `comment` job keeps that
+# summary in one comment on the pull request.
 name: evals
 
 on:
@@ -16,6 +17,11 @@ on:
 
 permissions:
   contents: read
+
+# Or an older run could finish last, and put its result over a newer one's.
+concurrency:
+  group: evals-${{ github.event.pull_request.number || github.run_id }}
+  cancel-in-progress: true
 
 env:
   RAGEVAL_CACHE_DIR: ${{ github.workspace }}/.cache/rageval
@@ -100,3 +106,43 @@ jobs:
       - name: Fail with a shard that failed
         if: needs.shard.result != 'success'
         run: exit 1
+
+  # Only this job may write, and it runs none of the pull request's code. A fork's token cannot
+  # write, so its summary stays on the run's page. Never use pull_request_target to get round that.
+  comment:
+    needs: gate
+    if: ${{ !cancelled() && github.event.pull_request.head.repo.full_name == github.repository }}
+    runs-on: ubuntu-latest
+    permissions:
+      pull-requests: write
+    steps:
+      - uses: actions/download-artifact@v7
+        continue-on-error: true
+        with:
+          name: report
+          path: run
+      - name: Post or update the comment
+        env:
+          GH_TOKEN: ${{ github.token }}
+          NUMBER: ${{ github.event.pull_request.number }}
+          COMMIT: ${{ github.event.pull_request.head.sha }}
+          RESULT: ${{ needs.gate.result }}
+        shell: bash
+        # The summary quotes questions and replies, so it goes by file, never through the shell.
+        run: |
+          page="$GITHUB_SERVER_URL/$GITHUB_REPOSITORY/actions/runs/$GITHUB_RUN_ID"
+          printf '<!-- rageval -->\n[Evals](%s) on %s: **%s**\n\n' "$page" "$COMMIT" "$RESULT" > comment.md
+          if [ -f run/summary.md ]; then
+            # Whole lines only, within GitHub's limit on a comment.
+            awk '(size += length + 1) > 60000 { print "\nThe rest is in the report."; exit } 1' run/summary.md
+          else
+            echo "The run left no summary."
+          fi >> comment.md
+          api="repos/$GITHUB_REPOSITORY/issues"
+          ours='.[] | select(.user.login == "github-actions[bot]" and (.body | startswith("<!-- rageval -->"))) | .id'
+          id=$(gh api --paginate "$api/$NUMBER/comments" --jq "$ours" | sed -n 1p)
+          if [ -n "$id" ]; then
+            gh api --silent -X PATCH "$api/comments/$id" -F body=@comment.md
+          else
+            gh api --silent -X POST "$api/$NUMBER/comments" -F body=@comment.md
+          fi

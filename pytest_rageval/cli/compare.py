@@ -31,6 +31,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--html", type=Path, metavar="FILE", help="also write the report of one RUN"
     )
+    parser.add_argument(
+        "--unpaired", action="store_true", help="the runs asked different questions"
+    )
     parser.add_argument("--json", action="store_true", help="print JSON")
 
 
@@ -39,6 +42,7 @@ def run(args: argparse.Namespace, settings: Settings) -> int:
         raise RagevalError("--html shows one run against the baseline. Give one RUN.")
     if args.html:
         check_page_path(args.html)
+    settings = replace(settings, unpaired=args.unpaired or settings.unpaired)
     comparisons = [compare(args.first, folder, settings) for folder in args.folders]
     failed = any(comparison.summary.failed for comparison in comparisons)
     width = terminal_width()

@@ -24,7 +24,15 @@ _LEAST = dict.fromkeys(
 ) | dict.fromkeys(
     ("seed", "gpu_layers", "temperature", "tolerance", "extra_reply_tokens", "retries"), 0
 )
-_GATING = ("gate", "gate_on", "baseline", "baseline_metrics", "fail_inconclusive", "require_gates")
+_GATING = (
+    "gate",
+    "gate_on",
+    "baseline",
+    "baseline_metrics",
+    "fail_inconclusive",
+    "require_gates",
+    "unpaired",
+)
 _PAIRS = {
     "data": "SUITE=SOURCE, such as grounding=claims.jsonl",
     "candidate": "NAME=SPEC with a name of letters, digits, _ and -, such as q4=model-Q4_0.gguf",

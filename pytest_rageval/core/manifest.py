@@ -137,7 +137,7 @@ class Manifest:
     settings: Mapping[str, Any]
     """Every key, as JSON."""
     selection: Mapping[str, Any]
-    """`keyword`, `markers`, and `shard` as [I, N] or null."""
+    """`keyword`, `markers`, and `shard` as [I, N] or null; `follows`, as in `RunPlan`."""
     suites: Sequence[SuiteInfo] = field(default_factory=tuple)
     tests: Tests = field(default_factory=Tests)
     judge: Mapping[str, Any] = field(default_factory=dict)

@@ -28,6 +28,7 @@ GATE_KEYS = (
     "fail_inconclusive",
     "require_gates",
     "changed_data",
+    "unpaired",
 )
 
 
@@ -110,6 +111,8 @@ class Settings:
     fail_inconclusive: bool = False
     require_gates: bool = False
     changed_data: Literal["refuse", "common"] = "refuse"
+    unpaired: bool = False
+    """A suite whose questions differ from the baseline's is compared as another sample."""
 
     # Not keys: filled in while loading
     suite_options: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)

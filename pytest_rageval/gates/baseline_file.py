@@ -45,7 +45,7 @@ def open_baseline(path: Path) -> Baseline:
 
 def baseline_units(settings: Settings) -> dict[str, dict[str, str]]:
     """By suite, the id and content of each unit that a run must include."""
-    if (path := settings.baseline) is None:
+    if (path := settings.baseline) is None or settings.unpaired:
         return {}
     try:
         suites = (

@@ -10,7 +10,7 @@ from pytest_rageval.gates.baseline import SuiteBaseline
 from pytest_rageval.gates.differences import what_changed
 from pytest_rageval.gates.drift import own_values
 from pytest_rageval.gates.early_stop import EarlyStop
-from pytest_rageval.gates.items import CONSENT
+from pytest_rageval.gates.items import CONSENT, UNPAIRED
 from pytest_rageval.gates.losses import lost_tests, lost_units
 from pytest_rageval.gates.pairing import Goal, Pairs, goal_of, pair, partner
 from pytest_rageval.gates.prepare import (
@@ -37,6 +37,7 @@ from pytest_rageval.gates.rule import Evidence, conclusion, not_gated
 from pytest_rageval.gates.scored_alike import other_rules
 from pytest_rageval.gates.shares import Shares, more_units, share_out
 from pytest_rageval.gates.threshold import Threshold, partial_evidence, threshold_evidence
+from pytest_rageval.gates.unpaired import unpaired_evidence
 from pytest_rageval.runs.estimates import Estimator, unscored_reasons
 from pytest_rageval.runs.folder import Run
 from pytest_rageval.runs.results import Change, GateReport, GateResult
@@ -145,12 +146,19 @@ class _Decider:
         return None
 
     def _share_out(self) -> Shares:
-        tested = []
+        tested, unpaired = [], []
         for gate in () if self._unfit or self._sharded else self._regressions:
-            if gate.goal and gate.info and gate.baseline:
+            if gate.unpaired:
+                unpaired.append(gate.metric)
+            elif gate.goal and gate.info and gate.baseline:
                 pairs = self._pairs(gate.goal, gate.info, gate.baseline)
                 tested.append((gate.goal, pairs.before, pairs.after))
-        return share_out(tested, self._settings.tolerance, stop_early=bool(self._gates.watched))
+        return share_out(
+            tested,
+            self._settings.tolerance,
+            stop_early=bool(self._gates.watched),
+            unpaired=unpaired,
+        )
 
     def _threshold(self, threshold: Threshold) -> Evidence:
         if self._sharded:
@@ -192,7 +200,7 @@ class _Decider:
             return gate.obstacle
         assert gate.goal and gate.info and gate.baseline
         goal, info, old = gate.goal, gate.info, gate.baseline
-        changes = None if gate.gap else self._item_changes[info.name]
+        changes = None if gate.gap or gate.unpaired else self._item_changes[info.name]
         if changes and changes.doubtful:
             if self._settings.changed_data == "refuse":
                 return Evidence("fail", f"{changes.doubtful} {CONSENT}")
@@ -208,6 +216,15 @@ class _Decider:
         overflows = sum(self._records[case].status in UNMEASURED for case in goal.cases(info))
         if overflows and not gate.gap:
             return _overflowed(overflows)
+        if gate.unpaired and gate.gap:
+            # A part, such as one kind of question, is no sample of what the baseline has.
+            return Evidence("not_run", gate.gap)
+        if gate.unpaired:
+            terms = Terms(
+                self._shares.alpha(goal), self._settings.tolerance, self._run.manifest.seed
+            )
+            own = (self._records[case] for case in goal.cases(info))
+            return unpaired_evidence(goal, info, own, old, terms)
         pairs = self._pairs(goal, info, old)
         if why := lost_units(goal, pairs):
             return Evidence("fail", why)
@@ -220,7 +237,7 @@ class _Decider:
         if not len(own_values(goal, old)):
             return not_gated("the baseline has no data for it. Save a new one once a run has.")
         why = "It has no data: no unit counts in both this run and the baseline. Save a new one."
-        return Evidence("fail", why)
+        return Evidence("fail", f"{why} {UNPAIRED}")
 
     def _lost_tests(self, name: str) -> Evidence | None:
         metric = self._estimator.metrics.get(name)
@@ -296,8 +313,10 @@ class _Decider:
     def _method_note(self) -> str:
         alpha, sharing = self._shares.each, len(self._shares.sharing)
         early = f", of which early stopping spends {EARLY_ALPHA:.0%}" if self._gates.watched else ""
+        kinds = {"unpaired" if g.unpaired else "paired" for g in self._regressions if g.goal}
+        kind = " or ".join(sorted(kinds))
         return (
-            f"Against the baseline: a one-sided paired test at {100 * alpha:.3g}% "
+            f"Against the baseline: a one-sided {kind} test at {100 * alpha:.3g}% "
             f"({ALPHA:.0%} for {counted(sharing, 'gate')} that can fail{early}), so changes have "
             f"{level(alpha)} intervals. Unreadable answers count as the worst value."
         )

@@ -14,6 +14,10 @@ CONSENT = (
     "Use the baseline's data, seed and lengths; or compare what the runs share with "
     'changed_data = "common"; or run with `--rageval-set baseline=` and save a new baseline.'
 )
+UNPAIRED = (
+    "To compare different questions, such as two weeks' logs, use `rageval compare --unpaired` or "
+    "set unpaired = true."
+)
 
 
 @dataclass(frozen=True)
@@ -89,8 +93,10 @@ def item_changes(
         )
         if ids
     ]
+    few = not manifest.shard and 2 * len(units.items() & before.items()) < len(before)
+    remedy = f" {UNPAIRED}" if few else ""
     return ItemChanges(
-        f"The data of {info.name} changed: {'; '.join(doubtful)}." if doubtful else None,
+        f"The data of {info.name} changed: {'; '.join(doubtful)}.{remedy}" if doubtful else None,
         _not_compared(info, [(_units(new), "new")]),
     )
 

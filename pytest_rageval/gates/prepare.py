@@ -38,6 +38,7 @@ class Regression:
     baseline: SuiteBaseline | None = None
     gap: str | None = None
     """Why only a part of it can be tested."""
+    unpaired: bool = False
 
 
 @dataclass(frozen=True)
@@ -98,7 +99,7 @@ def prepare_gates(
     if doubtful and settings.changed_data == "refuse":
         raise RagevalError(" ".join([*doubtful, CONSENT]))
     watching = settings.stop_early and not manifest.shard
-    return replace(gates, watched=whole) if watching else gates
+    return replace(gates, watched=[g for g in whole if not g.unpaired]) if watching else gates
 
 
 def with_matched_items(gates: Gates, manifest: Manifest) -> Gates:
@@ -186,12 +187,14 @@ def _regression(name: str, gates: Gates, manifest: Manifest) -> Regression:
     # Plain tests have no manifest that could count the ones left out, but the baseline shows them.
     lost = functions_in(set(own_cases(name, gates.baseline)) - set(goal.cases(info)))
     partial = goal.deselected(info) or any(map(manifest.tests.left_out, lost))
-    if old is None or not (goal.cases(old.info) or _of_new_rows(goal, info, old)):
+    # On the very same questions the paired test holds, and sees far more.
+    unpaired = gates.settings.unpaired and old is not None and old.info.units != info.units
+    if old is None or not (unpaired or goal.cases(old.info) or _of_new_rows(goal, info, old)):
         why = f"The baseline has none of its cases. {_RENEW}"
     elif flaw := baseline_flaw(goal, old):
         why = f"The baseline is partial: {flaw}. {_RENEW}"
     else:
-        return Regression(name, None, goal, info, old, PARTIAL if partial else None)
+        return Regression(name, None, goal, info, old, PARTIAL if partial else None, unpaired)
     return Regression(name, Evidence("not_run", PARTIAL) if partial else Evidence("fail", why))
 
 
@@ -203,7 +206,7 @@ def _of_new_rows(goal: Goal, info: SuiteInfo, old: SuiteBaseline) -> bool:
 
 def data_changes(gates: Sequence[Regression], manifest: Manifest) -> dict[str, ItemChanges]:
     """By suite, how the items behind its whole gates differ from the baseline's."""
-    whole = [gate for gate in gates if not gate.gap]
+    whole = [gate for gate in gates if not (gate.gap or gate.unpaired)]
     suites = {g.info.name: (g.info, g.baseline) for g in whole if g.info and g.baseline}
     return {
         name: item_changes(

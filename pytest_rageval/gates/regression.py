@@ -53,11 +53,11 @@ def change_evidence(goal: Goal, pairs: Pairs, terms: Terms) -> Evidence:
         test.p_lower,
         terms,
     )
-    p_text, allowed = _p_text(test.p_lower), f"the tolerance of {tolerance:g}"
+    chance, allowed = p_text(test.p_lower), f"the tolerance of {tolerance:g}"
     verdict: Verdict
     if terms.fails(drop, test.p_lower):
         verdict = "fail"
-        why = f"Worse by {beside(drop, tolerance)} ({p_text}), beyond {allowed}."
+        why = f"Worse by {beside(drop, tolerance)} ({chance}), beyond {allowed}."
     elif not drops.any() and abs(drop) <= ROUNDING:
         verdict, why = "pass", "No unit's score changed."
     elif -test.low <= tolerance:
@@ -75,7 +75,7 @@ def change_evidence(goal: Goal, pairs: Pairs, terms: Terms) -> Evidence:
         change = replace(change, units_needed=needed)
         if drop > tolerance + ROUNDING:
             why = f"Worse by {beside(drop, tolerance)}, which could be chance "
-            why += f"({p_text}, above {terms.alpha:.2g})."
+            why += f"({chance}, above {terms.alpha:.2g})."
         else:
             why = f"The {confidence} interval allows a drop of {beside(-test.low, tolerance)}, "
             why += f"beyond {allowed}."
@@ -138,7 +138,7 @@ class EarlyTest:
         )
         why = (
             f"A drop beyond the tolerance of {terms.tolerance:g} was confirmed after "
-            f"{counted(change.n, 'unit')} (anytime-valid {_p_text(self._bet.p_value)}). "
+            f"{counted(change.n, 'unit')} (anytime-valid {p_text(self._bet.p_value)}). "
             f"They are worse by {number(drop)}; stopping early tends to overstate that."
         )
         return Evidence("fail", why, replace(change, detectable=None))
@@ -181,5 +181,5 @@ def level(alpha: float) -> str:
     return f"{100 * (1 - 2 * alpha):.4g}%"
 
 
-def _p_text(p_value: float) -> str:
+def p_text(p_value: float) -> str:
     return "p < 0.0001" if p_value < 1e-4 else f"p = {p_value:.2g}"

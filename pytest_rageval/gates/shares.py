@@ -29,9 +29,16 @@ class Shares:
 
 
 def share_out(
-    gates: Iterable[tuple[Goal, Contrast, Contrast]], tolerance: float, *, stop_early: bool
+    gates: Iterable[tuple[Goal, Contrast, Contrast]],
+    tolerance: float,
+    *,
+    stop_early: bool,
+    unpaired: Sequence[str] = (),
 ) -> Shares:
-    """As many gates as possible share equally. Each comes with its units before and after."""
+    """As many gates as possible share equally. Each comes with its units before and after.
+
+    The `unpaired` ones always have a share.
+    """
     total = ALPHA - EARLY_ALPHA if stop_early else ALPHA
     able, at_the_worst = [], []
     for goal, before, after in gates:
@@ -41,14 +48,18 @@ def share_out(
         elif len(before):
             at_the_worst.append(goal.name)
     able.sort(key=lambda gate: gate[:2])
-    count = sum(least <= total / rank for rank, (least, _, _) in enumerate(able, 1))
+    first = len(unpaired) + 1
+    count = sum(least <= total / rank for rank, (least, _, _) in enumerate(able, first))
     too_small = {}
     for rank, (_, name, before) in enumerate(able, 1):
         least = least_p_value(before)
-        if least > total / (count if rank <= count else count + 1):
-            needed = math.ceil(len(before) * math.log(total / len(able)) / math.log(least))
+        if least > total / (first + count - (rank <= count)):
+            needed = math.ceil(
+                len(before) * math.log(total / (len(able) + len(unpaired))) / math.log(least)
+            )
             too_small[name] = max(len(before) + 1, needed)
-    return Shares(total, [name for _, name, _ in able[:count]], too_small, at_the_worst)
+    sharing = [*unpaired, *(name for _, name, _ in able[:count])]
+    return Shares(total, sharing, too_small, at_the_worst)
 
 
 def more_units(infos: Sequence[SuiteInfo]) -> str:

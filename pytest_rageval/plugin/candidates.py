@@ -8,6 +8,7 @@ import pytest
 
 from pytest_rageval.core.errors import RagevalError
 from pytest_rageval.running.sample import Entry
+from pytest_rageval.runs.folder import folder_name
 
 _VARIANT = pytest.StashKey[str]()
 
@@ -88,7 +89,3 @@ def by_candidate(
         names = ", ".join(candidate.name for candidate in groups)
         raise RagevalError(f"The candidates {names} are named too much alike. Give them `ids`.")
     return groups or {Candidate(): []}
-
-
-def folder_name(candidate: str) -> str:
-    return re.sub(r"[^\w-]+", "_", candidate).casefold()[:80]

@@ -16,7 +16,6 @@ from pytest_rageval.core.settings import Settings
 from pytest_rageval.core.text import printable, shown_path
 from pytest_rageval.gates.prepare import prepare_gates
 from pytest_rageval.plugin import verdicts
-from pytest_rageval.plugin.candidates import folder_name
 from pytest_rageval.plugin.capture import write_line
 from pytest_rageval.plugin.endings import remember_as_failed
 from pytest_rageval.plugin.reporter import Reporter
@@ -24,7 +23,7 @@ from pytest_rageval.reports.terminal import summary_lines, summary_title, termin
 from pytest_rageval.running.journal import forget_answers
 from pytest_rageval.running.plan import RunPlan, joined
 from pytest_rageval.running.progress import Progress
-from pytest_rageval.runs.folder import claimed, new_run_folder
+from pytest_rageval.runs.folder import claimed, folder_name, new_run_folder
 from pytest_rageval.runs.results import Summary
 
 _MARKS = {"missed": ("m", "MISS"), "overflowed": ("o", "OVERFLOW")}

@@ -252,6 +252,7 @@ class Selection:
                 "keyword": self._config.option.keyword,
                 "markers": self._config.option.markexpr,
                 "shard": list(self.settings.shard) if self.settings.shard else None,
+                **({"follows": True} if follows else {}),
             },
             revision=revision(self.settings.root),
             arguments=[

@@ -29,6 +29,8 @@ def compare_candidates(
     rows = [*_figure_rows(summaries, better), *_cost_rows(costs, with_latency=not timed)]
     if any(fits := [run.manifest.model.get("fits_card", "") for run in runs.values()]):
         rows.append(["fits the card", *fits])
+    if any(each.failed or each.gates.results for each in summaries.values()):
+        rows.append(["the run", *("FAIL" if s.failed else "green" for s in summaries.values())])
     notes = [
         _conclusion(list(runs), better),
         f"Paired on the same units. All comparisons together have at most a {ALPHA:.0%} chance "

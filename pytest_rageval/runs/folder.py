@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -170,6 +171,18 @@ def _is_ours(path: Path) -> bool:
     except (OSError, *_MALFORMED):
         return False
     return bool(keys >= {"format", "started", "suites"} or keys >= {"format", "worse_than"})
+
+
+def folder_name(candidate: str) -> str:
+    return re.sub(r"[^\w-]+", "_", candidate).casefold()[:80]
+
+
+def candidate_names(folder: Path) -> list[str]:
+    """Those of the folder's finished comparison, in their order; none for any other folder."""
+    try:
+        return list(json.loads((folder / REPORTS[0]).read_bytes())["candidates"])
+    except (OSError, *_MALFORMED):
+        return []
 
 
 def candidate_folders(folder: Path) -> list[Path]:

@@ -14,7 +14,13 @@ from pytest_rageval.core.records import unit_of
 from pytest_rageval.core.settings import GATE_KEYS
 from pytest_rageval.core.text import counted, some_of
 from pytest_rageval.runs.estimates import Estimator
-from pytest_rageval.runs.folder import Run, open_run
+from pytest_rageval.runs.folder import (
+    Run,
+    candidate_folders,
+    candidate_names,
+    folder_name,
+    open_run,
+)
 from pytest_rageval.runs.origin import changed_keys, engine_of, mixed_engine_warnings, origin_of
 
 
@@ -44,6 +50,22 @@ def open_shards(folders: Sequence[Path]) -> list[Run]:
     if not any(shard.records for shard in shards):
         raise RagevalError("No shard ran a case. Check the paths, -k and -m that they were given.")
     return shards
+
+
+def open_candidates(folders: Sequence[Path]) -> dict[str, list[Run]]:
+    """Each candidate's shards; empty where the folders are plain runs."""
+    names = {folder: candidate_names(folder) for folder in folders}
+    first = max(folders, key=lambda folder: len(names[folder]))
+    for folder in folders:
+        if candidate_folders(folder) and not names[folder]:
+            raise RagevalError(f"{folder} did not finish its candidates. Run that shard again.")
+        if set(names[folder]) != set(names[first]):
+            raise RagevalError(
+                f"{first} has the candidates {some_of(names[first], 8)}, and {folder} has "
+                f"{some_of(names[folder], 8) or 'none'}. Run every shard with the same command, "
+                "and use no more shards than there are questions."
+            )
+    return {name: open_shards([f / folder_name(name) for f in folders]) for name in names[first]}
 
 
 def failed_shards(shards: Sequence[Run]) -> list[str]:

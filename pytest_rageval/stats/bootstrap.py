@@ -61,8 +61,15 @@ def resamples_for(tail: float) -> int:
 
 def bounds(contrast: Contrast, *, seed: int, tail: float = 0.025) -> tuple[float, float]:
     """Bounds that each miss the true value with probability `tail` at most."""
-    distinct, counts = contrast.collapsed()
-    rng, resamples, terms = generator(seed), resamples_for(tail), len(contrast.signs)
+    lowest, highest = resampled(contrast, generator(seed), resamples_for(tail))
+    return outer_quantiles(lowest, highest, contrast.value(), tail)
+
+
+def resampled(
+    contrast: Contrast, rng: np.random.Generator, resamples: int
+) -> tuple[Floats, Floats]:
+    """The value in each resample, with the worst pseudo-unit and with the best."""
+    (distinct, counts), terms = contrast.collapsed(), len(contrast.signs)
     table = np.hstack([distinct.numerators, distinct.denominators])
     single = counts == 1
     once, repeated, repeats = table[single], table[~single], counts[~single]
@@ -79,7 +86,7 @@ def bounds(contrast: Contrast, *, seed: int, tail: float = 0.025) -> tuple[float
     numerators, denominators = totals[:, :terms], totals[:, terms:] + pseudo
     lowest = ((numerators + pseudo * (contrast.signs < 0)) / denominators) @ contrast.signs
     highest = ((numerators + pseudo * (contrast.signs > 0)) / denominators) @ contrast.signs
-    return outer_quantiles(lowest, highest, contrast.value(), tail)
+    return lowest, highest
 
 
 def outer_quantiles(

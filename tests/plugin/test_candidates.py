@@ -158,3 +158,30 @@ def test_replies_that_overlap_are_not_timed(project):
     result = project.run(*TWO_MODELS, "--rageval-slots=4", "-k", "empty", suite="grounding")
     assert result.summary["candidates"]["right"]["median_seconds"] is None
     assert "slots" in result.flat
+
+
+def test_shards_of_candidates_merge_into_the_whole_comparison(doors, project, capsys):
+    project.write(
+        "evals/test_own.py", PLAIN.replace('rageval.ask(str(n)).text == "NOT_ENOUGH"', "1")
+    )
+    gates = ["--rageval-gate=pipeline.all.accuracy>=0.9", "--rageval-gate=own.rate>=1"]
+    whole = doors(*gates).summary
+    shards = [str(doors(*gates, f"--rageval-shard={n}/2").folder) for n in (1, 2)]
+    assert main(["merge", *shards, "--out=merged"]) == 1
+    merged = json.loads((project.path / "merged/summary.json").read_text())
+    assert merged["worse_than"] == whole["worse_than"]
+    for summary in (merged, whole):
+        assert [
+            (name, c["failed"], len(c["gates"])) for name, c in summary["candidates"].items()
+        ] == [
+            ("top1", False, 2),
+            ("top2", False, 1),
+            ("broken", True, 1),
+        ]
+    assert "| green | green | FAIL |" in (project.path / "merged/summary.md").read_text()
+
+    capsys.readouterr()
+    assert main(["merge", shards[0]]) == 2
+    assert "Missing shards: 2/2" in capsys.readouterr().err
+    assert main(["merge", shards[0], f"{shards[1]}/top1"]) == 2
+    assert "has the candidates top1, top2, broken" in capsys.readouterr().err
