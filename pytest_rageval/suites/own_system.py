@@ -1,5 +1,6 @@
 """The suite for a user's own system. `pipeline` and `logs` are its two sources of answers."""
 
+import unicodedata
 from abc import abstractmethod
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -115,6 +116,15 @@ class OwnSystem(ScoredSuite):
                     f"{self.name}.slice_by names '{column}', which has {len(values):,} values in "
                     f"{data.name}. Name a column with at most {_MOST_SLICES}."
                 )
+            # A gate on one spelling would pass over the other's rows.
+            spelt: dict[str, str] = {}
+            for value in sorted(values):
+                key = unicodedata.normalize("NFKC", value).casefold().rstrip(".")
+                if spelt.setdefault(key, value) != value:
+                    raise RagevalError(
+                        f"{self.name}.slice_by names '{column}', which has both "
+                        f"{spelt[key][:60]!r} and {value[:60]!r} in {data.name}. Spell them alike."
+                    )
 
     def scorers_of(self, tags: Mapping[str, Tag]) -> list[Scorer]:
         return [

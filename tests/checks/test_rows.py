@@ -54,6 +54,13 @@ def test_a_mistyped_slice_stops_the_run(doors, flags, said):
     assert result.ret == 4 and said in result.flat
 
 
+@pytest.mark.parametrize("other", ["Billing", "billing."])
+def test_a_row_cannot_leave_its_slice_by_another_spelling(doors, other):
+    doors.columns(category=lambda door: other if door == 10 else "billing")
+    result = doors.run(SLICED)
+    assert result.ret == 4 and f"'{other}'" in result.flat and "Spell them alike" in result.flat
+
+
 def test_a_log_is_sliced_by_a_nested_value(project):
     rows = [
         {"question": f"Q{n}?", "response": "I don't know." if n % 2 else "Red.", "tags": ["a"]}
