@@ -14,7 +14,6 @@ from typing import Any
 import numpy as np
 
 from pytest_rageval.core.exchange import Asking
-from pytest_rageval.core.settings import Settings
 from pytest_rageval.models.roles import Roles
 from pytest_rageval.running.dialogue import Batch, Dialogue
 from pytest_rageval.scoring.question import Answer, Question
@@ -57,12 +56,10 @@ def finish(roles: Roles, askings: Iterable[Asking[Any]]) -> list[Any]:
     return [dialogue.result for dialogue in dialogues]
 
 
-def verdicts(settings: Settings, name: str, rows: Sequence[Row]) -> np.ndarray:
+def verdicts(roles: Roles, name: str, rows: Sequence[Row]) -> np.ndarray:
     """The verdicts of the built-in scorer of that name. An answer that it cannot read fails."""
-    scorers = [scorer for scorer in built_in_scorers(settings) if scorer.name == name]
-    scores: list[Scores] = finish(
-        Roles(settings), (score_answer(answer_of(row), scorers) for row in rows)
-    )
+    scorers = [scorer for scorer in built_in_scorers(roles.settings) if scorer.name == name]
+    scores: list[Scores] = finish(roles, (score_answer(answer_of(row), scorers) for row in rows))
     if unread := sum(name not in one.values for one in scores):
         print(f"  {unread} answers could not be read, and count as failed")
     return np.array([bool(one.values.get(name)) for one in scores])

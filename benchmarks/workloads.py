@@ -25,7 +25,7 @@ class Workload:
 
 
 def _write_log(path):
-    """Answers of three sentences to the starter questions, which the rules leave to the judge."""
+    """Answers of three sentences to the starter questions."""
     lines = (ROOT / "fixtures/grounding/graded.jsonl").read_text("utf-8").splitlines()
     with path.open("w", encoding="utf-8") as log:
         for row in map(json.loads, lines):

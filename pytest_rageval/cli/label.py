@@ -49,7 +49,7 @@ def _label(args: argparse.Namespace, settings: Settings) -> int:
     if not (names := [name for name in every if name.partition(".")[2] in aspects]):
         raise RagevalError(
             f"{args.folder} has no verdict on whether answers are {' or '.join(aspects)}. Label "
-            "a run of logs, pipeline or grounding on questions, made with --rageval-judge."
+            "a run of logs, pipeline or grounding on questions."
         )
     if args.sheet:
         given, strays = sheets.read_sheet(args.sheet, every, settings.encoding)

@@ -216,7 +216,9 @@ def test_a_checker_of_ones_own():
     table["prompt"] = "doc={passages} claim={sentence}"
     settings = Settings(judge="x", suite_options={"judging": {"faithful": table}})
     dialogue = Dialogue(
-        grade_answer(settings, Reply("Quay. It is red."), "", ("Quay. It is red.",), ("A quay.",))
+        grade_answer(
+            settings, Reply("A quay. It is red."), "", ("A quay. It is red.",), ("A quay.",)
+        )
     )
     [request] = dialogue.waiting
     assert [m.content for m in request.messages] == ['doc="A quay." claim="It is red."']
