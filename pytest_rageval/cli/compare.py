@@ -34,6 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--unpaired", action="store_true", help="the runs asked different questions"
     )
+    parser.add_argument("--verbose", "-v", action="store_true", help="print all tables and notes")
     parser.add_argument("--json", action="store_true", help="print JSON")
 
 
@@ -51,9 +52,9 @@ def run(args: argparse.Namespace, settings: Settings) -> int:
         whole = runs[0] if len(runs) == 1 else {"format": 1, "failed": failed, "runs": runs}
         print(json.dumps(whole, allow_nan=False))
     elif len(comparisons) == 1:
-        print(summary_text(comparisons[0].summary, width))
+        print(summary_text(comparisons[0].summary, width, verbose=args.verbose))
     else:
-        print("\n".join(_side_by_side(comparisons, width)))
+        print("\n".join(_side_by_side(comparisons, width, verbose=args.verbose)))
     if args.html:
         before = read_records(args.first) if args.first.is_dir() else ()
         page = render_html(comparisons[0].summary, read_records(args.folders[0]), before)
@@ -72,7 +73,7 @@ def _json(comparison: Comparison) -> dict[str, Any]:
     }
 
 
-def _side_by_side(comparisons: Sequence[Comparison], width: int) -> Iterator[str]:
+def _side_by_side(comparisons: Sequence[Comparison], width: int, *, verbose: bool) -> Iterator[str]:
     gates = [
         {gate.metric: gate for gate in c.summary.gates.results if gate.kind == "regression"}
         for c in comparisons
@@ -97,7 +98,7 @@ def _side_by_side(comparisons: Sequence[Comparison], width: int) -> Iterator[str
     )
     yield "Each run is compared with the first, and has its own 5% chance of a false alarm."
     for comparison in comparisons:
-        yield from _verdicts(comparison, width)
+        yield from _verdicts(comparison, width, verbose=verbose)
 
 
 def _change(gate: GateResult | None) -> str:
@@ -107,8 +108,14 @@ def _change(gate: GateResult | None) -> str:
     return change + wording.VERDICT_WORDS[gate.verdict]
 
 
-def _verdicts(comparison: Comparison, width: int) -> Iterator[str]:
+def _verdicts(comparison: Comparison, width: int, *, verbose: bool) -> Iterator[str]:
     names = filter(None, [comparison.run.manifest.settings.get("label"), comparison.run.folder])
     yield printable(f" {': '.join(map(str, names))} ").center(width, "-")
-    gates_alone = replace(comparison.summary, sections=(), figures={}, notes=())
-    yield from (line.text for line in summary_lines(gates_alone, width))
+    summary = comparison.summary
+    # The table above has no rows for thresholds, so their reasons are given whole.
+    results = [
+        replace(g, workings="") if g.kind == "threshold" else g for g in summary.gates.results
+    ]
+    gates = replace(summary.gates, results=results)
+    gates_alone = replace(summary, sections=(), figures={}, notes=(), advice=(), gates=gates)
+    yield from (line.text for line in summary_lines(gates_alone, width, verbose=verbose))

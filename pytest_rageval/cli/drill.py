@@ -4,16 +4,20 @@ import argparse
 import json
 import sys
 from collections.abc import Iterator
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 from time import monotonic
 
-from pytest_rageval.core.findings import Table
+from pytest_rageval.cli.report import stored_summary
+from pytest_rageval.core.errors import RagevalError
 from pytest_rageval.core.settings import Settings
-from pytest_rageval.core.text import counted, printable
-from pytest_rageval.drill.trials import Drill, Finding, drill
+from pytest_rageval.core.text import printable, shown_path
+from pytest_rageval.drill import wording
+from pytest_rageval.drill.stored import drill_json, run_digest, write_drill
+from pytest_rageval.drill.trials import Drill, drill
+from pytest_rageval.reports.files import write_reports
 from pytest_rageval.reports.terminal import table_lines
-from pytest_rageval.runs.folder import open_run
+from pytest_rageval.runs.folder import locked, open_run
 
 _SECONDS_BETWEEN_LINES = 30
 
@@ -35,47 +39,30 @@ def run(args: argparse.Namespace, settings: Settings) -> int:
             print(f"rageval: {text}", file=sys.stderr)
 
     settings = replace(settings, judge=args.judge or settings.judge)
+    digest = run_digest(args.folder)
     found = drill(open_run(args.folder), settings, progress)
-    failed = any(finding.failed for finding in found.findings)
-    if args.json:
-        findings = [_json(finding) for finding in found.findings]
-        print(json.dumps({"format": 1, "failed": failed, **asdict(found), "findings": findings}))
-    else:
-        print("\n".join(map(printable, _lines(found))))
-    return int(failed)
+    print(json.dumps(drill_json(found)) if args.json else "\n".join(map(printable, _lines(found))))
+    try:
+        page = _save(found, digest, args.folder, settings.root)
+        print(printable(f"Report: {shown_path(page)}"), file=sys.stderr)
+    except RagevalError as error:
+        print(printable(f"rageval: The findings are not in the report. {error}"), file=sys.stderr)
+    return int(any(finding.failed for finding in found.findings))
 
 
-def _json(finding: Finding) -> dict[str, object]:
-    share = finding.red_at and finding.red_at / finding.units
-    return {**asdict(finding), "share": share, "failed": finding.failed}
+def _save(found: Drill, digest: str, folder: Path, root: Path) -> Path:
+    with locked(folder):
+        if run_digest(folder) != digest:
+            raise RagevalError(f"{folder} holds another run by now. Drill it again.")
+        write_drill(folder, found, digest)
+        return write_reports(folder, *stored_summary(open_run(folder), root))
 
 
 def _lines(found: Drill) -> Iterator[str]:
-    for suite, units in dict.fromkeys((each.suite, each.units) for each in found.findings):
-        yield f"{suite}: {counted(units, 'question')}, {counted(len(found.gates), 'gate')}"
-        for harmless, header in (
-            (False, ["fault", "caught from"]),
-            (True, ["harmless", "the run"]),
-        ):
-            own = [f for f in found.findings if (f.suite, f.harmless) == (suite, harmless)]
-            rows = [[each.change, _verdict(each), each.gate or ""] for each in own]
-            yield from (line.text for line in table_lines(Table("", [*header, "gate"], rows)))
-    failures = [each for each in found.findings if each.failed]
-    yield from (f"! {each.change.capitalize()}: {each.remedy}" for each in failures)
+    for table in wording.tables(found):
+        if table.title:
+            yield table.title
+        yield from (line.text for line in table_lines(table))
+    yield from (f"! {remedy}" for remedy in wording.remedies(found))
     yield from found.notes
-    never = sum(not each.harmless for each in failures)
-    if failures:
-        alarms = counted(len(failures) - never, "false alarm")
-        yield f"drill FAILED: {counted(never, 'fault')} never caught, {alarms}."
-    else:
-        yield "drill passed: from the share shown, each fault turns the run red four times in five."
-
-
-def _verdict(finding: Finding) -> str:
-    if not finding.applies_to:
-        return "does not apply"
-    if finding.harmless:
-        return "RED" if finding.red_at else "stays green"
-    if not finding.red_at:
-        return "never"
-    return f"{100 * finding.red_at / finding.units:.3g}% ({finding.red_at:,})"
+    yield wording.verdict(found)

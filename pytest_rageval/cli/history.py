@@ -30,7 +30,7 @@ def run(args: argparse.Namespace, settings: Settings) -> int:
     places = args.places or [settings.root / ".rageval" / "runs"]
     runs, left_out = past_runs(run_folders(places), args.metric)
     runs = runs[-args.last :]
-    lacking = [name for name in args.metric if not any(name in run.figures for run in runs)]
+    lacking = [name for name in args.metric if not any(name in run.summary.figures for run in runs)]
     if lacking or not runs:
         raise RagevalError(
             f"No finished run in {', '.join(map(str, places))} has "
@@ -42,15 +42,16 @@ def run(args: argparse.Namespace, settings: Settings) -> int:
                 "run": str(run.folder),
                 "started": run.manifest.started,
                 **run.manifest.revision,
+                "candidate": run.candidate or None,
                 "label": run.manifest.settings.get("label"),
-                "metrics": [vars(figure) for figure in run.figures.values()],
+                "metrics": [vars(figure) for figure in run.summary.figures.values()],
             }
             for run in runs
         ]
         print(json.dumps({"format": 1, "runs": rows, "left_out": left_out}))
         return 0
-    summary = history_summary(runs)
     page = args.html or settings.root / ".rageval" / "history.html"
+    summary = history_summary(runs, page.parent)
     check_page_path(page)
     if not args.html:
         page.parent.mkdir(exist_ok=True)

@@ -3,11 +3,14 @@
 import argparse
 import json
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 
 from pytest_rageval.core.errors import RagevalError
 from pytest_rageval.core.settings import Settings
 from pytest_rageval.core.text import printable
+from pytest_rageval.drill.stored import read_drill
+from pytest_rageval.drill.wording import drill_section
 from pytest_rageval.gates.decide import decide_gates, prepare_gates
 from pytest_rageval.gates.recorded import recorded_gate_settings
 from pytest_rageval.gates.stored import read_gate_report
@@ -26,6 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="write the folder's summaries and report.html again, even if they are all there",
     )
+    parser.add_argument("--verbose", "-v", action="store_true", help="print all tables and notes")
     parser.add_argument("--json", action="store_true", help="print summary.json's content")
 
 
@@ -47,19 +51,22 @@ def run(args: argparse.Namespace, settings: Settings) -> int:
     if args.json:
         print(json.dumps(summary_json(summary), indent=1))
     else:
-        print(summary_text(summary))
+        print(summary_text(summary, verbose=args.verbose))
         print(printable(f"Report: {args.folder / 'report.html'}"))
     return 0
 
 
 def stored_summary(stored: Run, root: Path) -> tuple[Summary, Path | None]:
-    """The run's summary with its own gates, and its baseline."""
+    """The run's summary with its own gates and any drill, and its baseline."""
     assert stored.folder
     own = recorded_gate_settings(Settings(root=root), stored.manifest)
     # Verdicts on records that have since gone missing no longer hold.
     broken = run_problems(stored, Estimator(stored).missing)
     verdicts = None if broken else read_gate_report(stored.folder)
-    return summarise(stored, verdicts or _decided_again(stored, own), root=root), own.baseline
+    summary = summarise(stored, verdicts or _decided_again(stored, own), root=root)
+    if drill := read_drill(stored.folder):
+        summary = replace(summary, sections=[*summary.sections, drill_section(drill)])
+    return summary, own.baseline
 
 
 def _decided_again(stored: Run, settings: Settings) -> GateReport:

@@ -1,7 +1,7 @@
 """What a suite has to say beyond its rows of figures. Reports decide how it looks."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,18 @@ class Curve:
     series: Mapping[str, Sequence[tuple[float, str]]]
     """A line's label to its (x, metric name) points."""
     log_x: bool = False
+    ticks: Mapping[float, str] = field(default_factory=dict)
+    """What an x is called, where that is not its number."""
+
+
+@dataclass(frozen=True)
+class Scatter:
+    """One figure against another, both with their intervals; drawn in HTML only."""
+
+    title: str
+    x_label: str
+    points: Mapping[str, tuple[str, str]]
+    """A point's label to the names of its x and y metrics."""
 
 
 @dataclass(frozen=True)
@@ -45,10 +57,15 @@ class Excerpt:
     text: str
 
 
+Block = Table | Grid | Curve | Scatter | Excerpt
+
+
 @dataclass(frozen=True)
 class Findings:
-    blocks: Sequence[Table | Grid | Curve | Excerpt] = ()
+    blocks: Sequence[Block] = ()
     notes: Sequence[str] = ()
     """How to read the figures."""
     warnings: Sequence[str] = ()
     """What the user should act on; also in summary.json."""
+    more: Sequence[Block | str] = ()
+    """Secondary tables, and notes on method: for `-v` and the report."""

@@ -1,10 +1,12 @@
 """A record: all that is kept of one case."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from pytest_rageval.core.secrets import redact_fields
+from pytest_rageval.core.text import counted, printable, some_of
 
 Tag = str | int | float | bool
 Status = Literal["scored", "unparsed", "truncated", "overflow", "error"]
@@ -14,6 +16,7 @@ UNMEASURED: tuple[Status, ...] = ("overflow", "error")
 """The model never replied: left out of the metrics, and counted."""
 MUST_PASS = "row_must_pass"
 """The tag of a case whose miss fails the run."""
+_STAGE = re.compile(r"/(?:retrieval|generation|answer)(?=(?:-r?\d+)*$)")
 
 
 @dataclass(frozen=True)
@@ -63,6 +66,42 @@ class Record:
 def unit_of(case: str) -> str:
     """The unit of a case that has no record yet: its id reads SUITE/UNIT/NAME."""
     return case.partition("/")[2].rpartition("/")[0]
+
+
+def is_retrieval(record: Record) -> bool:
+    return record.tags.get("stage") == "retrieval"
+
+
+def call_of(record: Record) -> str:
+    """The same for the retrieval and the answer that one call of a system gave; else the case."""
+    return _STAGE.sub("/", record.case) if "stage" in record.tags else record.case
+
+
+def by_call(records: Iterable[Record]) -> dict[str, list[Record]]:
+    """Each call's records, its answer last."""
+    calls: dict[str, list[Record]] = {}
+    for record in records:
+        call = calls.setdefault(call_of(record), [])
+        call.insert(0 if is_retrieval(record) else len(call), record)
+    return calls
+
+
+def noun_for(records: Sequence[Record]) -> str:
+    """What their calls are to a person: "question" if each is a system's only call for one."""
+    if not (records and all("stage" in record.tags for record in records)):
+        return "case"
+    units = {(record.suite, record.unit) for record in records}
+    return "question" if len(units) == len(set(map(call_of, records))) else "case"
+
+
+def how_many(records: Sequence[Record]) -> str:
+    return counted(len(set(map(call_of, records))), noun_for(records))
+
+
+def named(records: Iterable[Record]) -> str:
+    """The first of their questions, or else of their ids, and a count of the rest."""
+    names = {r.question or r.case: bool(r.question) for r in sorted(records, key=lambda r: r.case)}
+    return some_of([f'"{printable(n, 40)}"' if asked else n for n, asked in names.items()], 2)
 
 
 def question_of(record: Record) -> str:

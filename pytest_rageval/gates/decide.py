@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 from pytest_rageval.core.manifest import SuiteInfo
-from pytest_rageval.core.metrics import Amount
-from pytest_rageval.core.records import UNMEASURED, Record
+from pytest_rageval.core.metrics import Amount, Metric
+from pytest_rageval.core.records import UNMEASURED, Record, by_call, call_of
 from pytest_rageval.core.text import counted, number, some_of
 from pytest_rageval.gates.baseline import SuiteBaseline
 from pytest_rageval.gates.differences import what_changed
@@ -36,8 +36,14 @@ from pytest_rageval.gates.regression import (
 from pytest_rageval.gates.rule import Evidence, conclusion, not_gated
 from pytest_rageval.gates.scored_alike import other_rules
 from pytest_rageval.gates.shares import Shares, more_units, share_out
-from pytest_rageval.gates.threshold import Threshold, partial_evidence, threshold_evidence
+from pytest_rageval.gates.threshold import (
+    Threshold,
+    counts_against,
+    partial_evidence,
+    threshold_evidence,
+)
 from pytest_rageval.gates.unpaired import unpaired_evidence
+from pytest_rageval.runs.causes import causes_of_change
 from pytest_rageval.runs.estimates import Estimator, unscored_reasons
 from pytest_rageval.runs.folder import Run
 from pytest_rageval.runs.results import Change, GateReport, GateResult
@@ -84,10 +90,13 @@ class _Decider:
         settings, results = self._settings, []
         for threshold in self._gates.thresholds:
             asked_for = threshold in self._gates.from_flags
-            end = conclusion(self._threshold(threshold), settings, asked_for=asked_for)
-            results.append(
-                GateResult(threshold.metric, end.verdict, "threshold", threshold.rule, end.reason)
+            evidence = self._threshold(threshold)
+            end = conclusion(evidence, settings, asked_for=asked_for)
+            result = GateResult(
+                threshold.metric, end.verdict, "threshold", threshold.rule, end.reason
             )
+            cases = self._against(threshold) if evidence.verdict == "fail" else ()
+            results.append(replace(result, workings=evidence.workings, cases=cases))
         if self._gates.baseline is None:
             return GateReport(results)
 
@@ -100,14 +109,17 @@ class _Decider:
         # Gates that were deselected may be able to fail, unless the comparison was asked for now.
         selected = [e for e in found.values() if not (e.unmeasured and "baseline" in flagged)]
         powerless = all(each.ungated and not each.unmeasured for each in selected)
-        for name, evidence in found.items():
+        for gate in self._regressions:
+            name, evidence = gate.metric, found[gate.metric]
             end = conclusion(evidence, settings, asked_for=asked_for)
             if powerless and end.ungated:
                 why = f"No gate can fail against this baseline. {end.reason}"
                 end = Evidence("fail", why, end.change)
-            results.append(
-                GateResult(name, end.verdict, "regression", "vs baseline", end.reason, end.change)
+            result = GateResult(
+                name, end.verdict, "regression", "vs baseline", end.reason, end.change
             )
+            cases = self._fallen(gate) if end.change else ()
+            results.append(replace(result, workings=evidence.workings, cases=cases))
 
         suites = self._gates.baseline.suites
         compared = [
@@ -121,18 +133,38 @@ class _Decider:
             warnings.append(
                 f"The baseline lacks {some_of(newer)}. Save a new one to gate that too."
             )
-        if any(result.change and result.metric not in self._established for result in results):
-            notes.append(self._method_note())
+        tested = any(result.change and result.metric not in self._established for result in results)
         before = {case: record for _, old in compared for case, record in old.records.items()}
         matched = [(old, new) for new in self._run.records if (old := partner(new, before))]
+        worse = {new.case for old, new in matched if _scores_lower(old, new)}.union(
+            *(result.cases for result in results if result.change)
+        )
         return GateReport(
             results,
             notes=list(dict.fromkeys([*notes, *self._notes])),
             warnings=list(dict.fromkeys([*warnings, *self._warnings])),
-            worse=sorted(new.case for old, new in matched if _scores_lower(old, new)),
+            worse=sorted(worse),
             before={old.case: (old.outcome, old.score) for old, _ in matched},
             baseline=self._gates.baseline.path.name,
+            causes={} if self._gates.rough else self._causes(worse, [old for old, _ in matched]),
+            method=self._method_note() if tested else "",
         )
+
+    def _against(self, threshold: Threshold) -> list[str]:
+        metric = self._estimator.metrics.get(threshold.metric)
+        if self._unfit or not isinstance(metric, Metric | Amount):
+            return []
+        records = self._estimator.records(metric)
+        return [record.case for record in records if counts_against(threshold, metric, record)]
+
+    def _fallen(self, gate: Regression) -> list[str]:
+        assert gate.goal and gate.info and gate.baseline
+        return list(self._pairs(gate.goal, gate.info, gate.baseline).worse)
+
+    def _causes(self, worse: set[str], before: list[Record]) -> dict[str, list[str]]:
+        now, was = by_call(self._run.records), by_call(before)
+        calls = sorted({call_of(self._records[case]) for case in worse})
+        return {call: causes_of_change(now[call], was.get(call, ())) for call in calls}
 
     def _why_unfit(self) -> Evidence | None:
         """What keeps every gate of this run from passing."""
@@ -306,7 +338,7 @@ class _Decider:
     def _pairs(self, goal: Goal, info: SuiteInfo, old: SuiteBaseline) -> Pairs:
         if goal.name not in self._paired:
             # All of the suite's, so that a case that left the metric's cells is seen to be lost.
-            own = (self._records[case] for cell in info.cells for case in cell.cases)
+            own = filter(None, (self._records.get(c) for cell in info.cells for c in cell.cases))
             self._paired[goal.name] = pair(goal, info, own, old.records)
         return self._paired[goal.name]
 

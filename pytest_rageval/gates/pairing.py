@@ -1,7 +1,7 @@
 """Lines up two runs' records for one metric, case by case."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +11,7 @@ from pytest_rageval.core.metrics import AnyMetric, Difference, Metric, matches
 from pytest_rageval.core.records import UNMEASURED, Record
 from pytest_rageval.runs.estimates import contribution
 from pytest_rageval.stats.bootstrap import Contrast
+from pytest_rageval.stats.paired import ROUNDING
 
 Totals = tuple[list[float], list[float]]
 """One unit's numerators and denominators, an entry per term."""
@@ -86,6 +87,8 @@ class Pairs:
     only_before: Sequence[str]
     only_after: Sequence[str]
     """Units that both runs measured, but that meet the metric's condition in one alone."""
+    worse: Sequence[str] = ()
+    """Ids of the cases that pull the units down which got worse."""
 
 
 def by_unit(records: Iterable[Record]) -> dict[str, list[Record]]:
@@ -133,18 +136,39 @@ def pair(
     now = by_unit(record for record in records if record.suite == info.name)
     was = by_unit(record for record in baseline.values() if record.suite == info.name)
     before, after, only_before, only_after = [], [], [], []
+    worse: list[str] = []
     for unit in info.units:
         own, earlier = now.get(unit, []), was.get(unit, [])
         if totals := pair_unit(goal, own, earlier):
             before.append(totals[0])
             after.append(totals[1])
+            if _value(goal, totals[1]) < _value(goal, totals[0]) - ROUNDING:
+                worse += dict.fromkeys(_fallen(goal, own, baseline, totals[0]))
             continue
         old, new = _comparable(goal, own, earlier)
         if _counts(goal, old):
             only_before.append(unit)
         elif _counts(goal, new):
             only_after.append(unit)
-    return Pairs(goal.contrast(before), goal.contrast(after), only_before, only_after)
+    return Pairs(goal.contrast(before), goal.contrast(after), only_before, only_after, worse)
+
+
+def _value(goal: Goal, totals: Totals) -> float:
+    parts = zip(goal.terms, *totals, strict=True)
+    return sum(sign * numerator / denominator for (_, sign), numerator, denominator in parts)
+
+
+def _fallen(
+    goal: Goal, records: Sequence[Record], baseline: Mapping[str, Record], before: Totals
+) -> Iterator[str]:
+    """A unit's cases that are below their counterparts; if pooled, below the unit's old mean."""
+    for (metric, sign), *mean in zip(goal.terms, *before, strict=True):
+        for record in records:
+            old = partner(record, baseline)
+            was = mean if goal.pooled else old and _share(metric, sign, old)
+            now = _share(metric, sign, record)
+            if was and now and sign * (was[0] / was[1] - now[0] / now[1]) > ROUNDING:
+                yield record.case
 
 
 def _comparable(

@@ -83,7 +83,8 @@ def change_evidence(goal: Goal, pairs: Pairs, terms: Terms) -> Evidence:
             why += " The change is too close to the tolerance for more units to settle it."
         else:
             why += f" About {needed:,} units would settle it."
-    return Evidence(verdict, f"{why} {_power_text(change, drops)}", change)
+    reason = f"{why} {_power_text(change, drops)}"
+    return Evidence(verdict, reason, change, workings=reason)
 
 
 class EarlyTest:

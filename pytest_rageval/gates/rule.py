@@ -23,6 +23,8 @@ class Evidence:
     """No result could fail against this baseline, so it is only shown."""
     deferred: bool = False
     """Not run by the user's own choice, as in a shard."""
+    workings: str = ""
+    """As in `GateResult`."""
 
     @property
     def unmeasured(self) -> bool:

@@ -7,8 +7,10 @@ from dataclasses import dataclass
 from pytest_rageval.core.errors import RagevalError
 from pytest_rageval.core.manifest import Cell
 from pytest_rageval.core.metrics import Amount, AnyMetric, Difference, Figure, Metric
-from pytest_rageval.core.text import counted
+from pytest_rageval.core.records import Record
+from pytest_rageval.core.text import counted, number
 from pytest_rageval.gates.rule import Evidence
+from pytest_rageval.runs.estimates import contribution
 from pytest_rageval.stats.paired import ROUNDING
 
 _NAME = r"[^<>=\s\[]+(?:\[.*\])?"  # A slice's value may hold anything.
@@ -73,9 +75,19 @@ def threshold_evidence(threshold: Threshold, figure: Figure, *, on_bound: bool) 
         f"{what}, {beside(value, threshold.bar)} on {counted(figure.n, 'unit')}, "
         f"{relation} {threshold.bar:g}."
     )
+    # The figure's row tells the same, unless it shows another number.
+    workings = reason if not on_bound and beside(value, threshold.bar) == number(value) else ""
     if figure.garbled:
         reason += f" {counted(figure.garbled, 'unreadable answer')} counted as the worst value."
-    return Evidence("pass" if met else "fail", reason)
+    return Evidence("pass" if met else "fail", reason, workings=workings)
+
+
+def counts_against(threshold: Threshold, metric: Metric | Amount, record: Record) -> bool:
+    """Whether a matching record is short of the best value; for an amount, beyond the bar."""
+    if isinstance(metric, Amount):
+        return metric.value in record.values and not threshold.met_by(record.values[metric.value])
+    part = contribution(metric, record, threshold.garbled_as)
+    return part is not None and abs(part[0] / part[1] - threshold.garbled_as) < 1 - ROUNDING
 
 
 def partial_evidence(
@@ -97,8 +109,8 @@ def partial_evidence(
 def beside(value: float, bar: float) -> str:
     """The value with enough decimals to show which side of the bar it is on."""
 
-    def side(number: float) -> int:
-        return (number > bar + ROUNDING) - (number < bar - ROUNDING)
+    def side(one: float) -> int:
+        return (one > bar + ROUNDING) - (one < bar - ROUNDING)
 
     digits = next((d for d in range(2, 9) if side(round(value, d)) == side(value)), 9)
     return f"{round(value, 9) + 0.0:.{digits}f}"

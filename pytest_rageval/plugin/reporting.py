@@ -11,7 +11,6 @@ from typing import Any
 import pytest
 
 from pytest_rageval.core.errors import RagevalError
-from pytest_rageval.core.findings import Findings
 from pytest_rageval.core.settings import Settings
 from pytest_rageval.core.text import printable, shown_path
 from pytest_rageval.gates.prepare import prepare_gates
@@ -113,16 +112,14 @@ class Reporting:
                 remember_as_failed(session.config, reporter.evals)
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
-        said: set[str] = set()
-        for name, reporter in self.reporters.items():
-            if summary := reporter.summary:
-                summary = replace(summary, notes=[n for n in summary.notes if n not in said])
-                said.update(summary.notes)
-                _write(terminalreporter, _brief(summary, name) if self._comparison else summary)
+        verbose = self._session.config.option.verbose > 0
+        for reporter in self.reporters.values():
+            if reporter.summary and (verbose or not self._comparison):
+                _write(terminalreporter, reporter.summary, verbose=verbose)
             if reporter.failure:
                 terminalreporter.write_line(printable(f"rageval: {reporter.failure}"), red=True)
         if self._comparison:
-            _write(terminalreporter, self._comparison)
+            _write(terminalreporter, self._comparison, verbose=verbose)
         page = self._folder / "report.html"
         word, place = ("Report", page) if page.exists() else ("Run", self._folder)
         terminalreporter.write_line(printable(f"{word}: {shown_path(Path(place))}"))
@@ -144,18 +141,8 @@ class Reporting:
         self._session.shouldfail = reason
 
 
-def _brief(summary: Summary, name: str) -> Summary:
-    """Without the figures, which the table of candidates has."""
-    sections = [
-        replace(section, rows=(), findings=Findings(warnings=section.findings.warnings))
-        for section in summary.sections
-    ]
-    figures = {n: f for n, f in summary.figures.items() if summary.gates.results}
-    return replace(summary, title=f"{name} ({summary.title})", sections=sections, figures=figures)
-
-
-def _write(terminal: Any, summary: Summary) -> None:
+def _write(terminal: Any, summary: Summary, *, verbose: bool) -> None:
     width = terminal_width() if os.isatty(1) else 100
     terminal.write_sep("=", summary_title(summary), bold=True)
-    for text, style in summary_lines(summary, width):
+    for text, style in summary_lines(summary, width, verbose=verbose):
         terminal.write_line(text, **({style: True} if style else {}))

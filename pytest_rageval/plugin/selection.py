@@ -253,6 +253,7 @@ class Selection:
                 "markers": self._config.option.markexpr,
                 "shard": list(self.settings.shard) if self.settings.shard else None,
                 **({"follows": True} if follows else {}),
+                **({"candidate": candidate.name} if candidate.name else {}),
             },
             revision=revision(self.settings.root),
             arguments=[

@@ -49,6 +49,9 @@ def _report(
     call = pytest.TestReport(nodeid, location, {}, outcome, longreprs[outcome], "call")
     teardown = pytest.TestReport(nodeid, location, {}, "passed", None, "teardown")
     vars(call).update(rageval_category=category, rageval_unseen=True)
+    # The summary gives the reason, and pytest lists the failure. This keeps a third copy out of
+    # pytest's FAILURES.
+    vars(call)["_pdbshown"] = True
     for report in (call, teardown):
         session.config.hook.pytest_runtest_logreport(report=report)
     vars(call)["rageval_unseen"] = False

@@ -2,11 +2,13 @@
 
 import json
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from pytest_rageval.core.records import Record
 from pytest_rageval.core.text import printable
+from pytest_rageval.reports.reasons import facts, verdicts
 from pytest_rageval.reports.wording import number
+from pytest_rageval.runs.causes import causes
 
 
 def quoted(title: str, text: str, width: int) -> Iterator[str]:
@@ -17,11 +19,15 @@ def quoted(title: str, text: str, width: int) -> Iterator[str]:
         yield from (f"  | {part}" for part in parts or [""])
 
 
-def case_lines(record: Record, width: int) -> Iterator[str]:
+def case_lines(records: Sequence[Record], width: int) -> Iterator[str]:
+    """`records` are of one call, with its answer last."""
+    record = records[-1]
     yield printable(f"case: {record.case}")
     yield printable(f"result: {record.outcome or record.status}, score {number(record.score)}")
-    if record.values:
-        yield printable("values: " + ", ".join(f"{k} {v:.4g}" for k, v in record.values.items()))
+    if found := causes(records):
+        yield printable(f"cause: {'; '.join(found)}")
+    for label, text in (verdict for each in records for verdict in verdicts(each)):
+        yield printable(f"  - {label}: {text}")
     if record.problem:
         yield from quoted("problem", record.problem, width)
     for exchange in record.exchanges:
@@ -33,7 +39,14 @@ def case_lines(record: Record, width: int) -> Iterator[str]:
         cut = ", cut off at its limit" if exchange.get("finish") == "length" else ""
         yield from quoted(f"reply{cut}", exchange.get("reply", ""), width)
     yield ""
-    for name, value in record.details.items():
-        if name != "highlight":
+    named = {name: value for each in records for name, value in facts(each)}
+    numbers = {name: named.pop(name) for each in records for name in each.values if name in named}
+    *evidence, expected = (each.details.get("expected") for each in records)
+    if evidence and evidence[0] != expected:
+        named["evidence"] = evidence[0]
+    for name, value in {"expected": expected, **named}.items():
+        if value is not None:
             text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
             yield from quoted(name.replace("_", " "), text, width)
+    if numbers:
+        yield printable("values: " + ", ".join(f"{k} {v:.4g}" for k, v in numbers.items()))

@@ -1,66 +1,73 @@
-"""Figures across runs, as a table for each suite and as a page of charts."""
+"""Figures across runs: a chart for each metric, with a line for each candidate."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import groupby
+from pathlib import Path
 
-from pytest_rageval.core.findings import Curve, Findings, Table
+from pytest_rageval.core.findings import Curve, Findings, Grid
+from pytest_rageval.gates.stored import read_gate_report
 from pytest_rageval.reports import wording
 from pytest_rageval.runs.history import PastRun
 from pytest_rageval.runs.results import GateReport, Section, Summary
+from pytest_rageval.runs.together import figure_name, together
+
+_Numbered = Mapping[str, tuple[int, PastRun]]
+"""By name, with its number. Candidates that ran together share one."""
 
 
-def history_summary(runs: Sequence[PastRun]) -> Summary:
-    """A figure is named after its metric and its run's number."""
-    numbered = list(enumerate(runs, 1))
-    figures = {
-        f"{name} #{number}": replace(figure, name=f"{name} #{number}")
-        for number, run in numbered
-        for name, figure in run.figures.items()
+def history_summary(runs: Sequence[PastRun], folder: Path) -> Summary:
+    """`folder` is where its page goes."""
+    numbers = {place: n for n, place in enumerate(dict.fromkeys(run.place for run in runs), 1)}
+    numbered = {f"{numbers[r.place]} {r.candidate}".strip(): (numbers[r.place], r) for r in runs}
+    latest: dict[str, Summary] = {}
+    earlier: dict[str, Summary] = {}
+    for name, (number, run) in numbered.items():
+        gates = read_gate_report(run.folder) or GateReport()
+        (latest if number == len(numbers) else earlier)[name] = replace(run.summary, gates=gates)
+    metrics = sorted({name for run in runs for name in run.summary.figures})
+    suites = groupby(metrics, lambda name: name.partition(".")[0])
+    sections = [_section(suite, list(own), numbered) for suite, own in suites]
+    summary = together("history", latest, earlier)
+    # The latest run's remarks are in its own report.
+    return replace(summary, sections=sections, folder=folder, notes=(), warnings=(), advice=())
+
+
+def _section(suite: str, metrics: Sequence[str], numbered: _Numbered) -> Section:
+    rows = {
+        name: [figure_name(m, name) if m in run.summary.figures else None for m in metrics]
+        for name, (_, run) in numbered.items()
     }
-    names = sorted({name for run in runs for name in run.figures})
-    sections = [Section("runs", "oldest first", (), {}, Findings([_runs_table(runs)]))]
-    for suite, group in groupby(names, lambda name: name.partition(".")[0]):
-        metrics = list(group)
-        having = [(n, run) for n, run in numbered if run.figures.keys() & set(metrics)]
-        rows = [[str(number), *(_cell(run, name) for name in metrics)] for number, run in having]
-        table = Table("", ["run", *map(wording.label, metrics)], rows)
-        curves = [
-            Curve(name, "run", {wording.label(name): [(n, f"{name} #{n}") for n, _ in having]})
-            for name in metrics
-        ]
-        notes = list(_breaks(having, metrics))
-        sections.append(Section(suite, "95% intervals", (), {}, Findings([*curves, table], notes)))
-    return Summary("history", sections, {}, figures, GateReport(), (), (), (), ())
+    grid = Grid(
+        "By run",
+        list(map(wording.label, metrics)),
+        {name: row for name, row in rows.items() if any(row)},
+    )
+    curves = [_curve(metric, numbered) for metric in metrics]
+    findings = Findings([*curves, grid], warnings=list(_breaks(metrics, numbered)))
+    return Section(suite, "95% intervals", (), {}, findings)
 
 
-def _runs_table(runs: Sequence[PastRun]) -> Table:
-    rows = []
-    for number, run in enumerate(runs, 1):
-        manifest = run.manifest
-        commit = str(manifest.revision.get("commit", ""))[:8]
-        rows.append(
-            [
-                str(number),
-                manifest.started[:16].replace("T", " "),
-                commit + "+edits" * bool(manifest.revision.get("edited")),
-                str(manifest.revision.get("branch", "")),
-                manifest.settings.get("label") or "",
-                manifest.model.get("name", ""),
-                run.folder.name,
-            ]
-        )
-    return Table("", ["run", "started (UTC)", "commit", "branch", "label", "model", "folder"], rows)
+def _curve(metric: str, numbered: _Numbered) -> Curve:
+    lines: dict[str, list[tuple[float, str]]] = {}
+    ticks: dict[float, str] = {}
+    for name, (number, run) in numbered.items():
+        if metric in run.summary.figures:
+            line = run.candidate or wording.label(metric)
+            lines.setdefault(line, []).append((number, figure_name(metric, name)))
+            ticks[number] = f"{number} {wording.commit(run.summary)}".strip()
+    return Curve(metric, "run", lines, ticks=ticks)
 
 
-def _cell(run: PastRun, name: str) -> str:
-    return wording.figure_cell(run.figures[name]) if name in run.figures else ""
-
-
-def _breaks(runs: Sequence[tuple[int, PastRun]], metrics: Sequence[str]) -> Iterator[str]:
-    stretches = [next(same)[0] for _, same in groupby(runs, lambda run: run[1].basis(metrics[0]))]
-    if stretches[1:]:
-        at = ", ".join(map(str, stretches[1:]))
+def _breaks(metrics: Sequence[str], numbered: _Numbered) -> Iterator[str]:
+    bases: dict[tuple[str, str], str] = {}
+    changed = set()
+    for number, run in numbered.values():
+        for metric in run.summary.figures.keys() & set(metrics):
+            basis = run.basis(metric)
+            if bases.get((metric, run.candidate), basis) != basis:
+                changed.add(number)
+            bases[metric, run.candidate] = basis
+    if changed:
+        at = ", ".join(map(str, sorted(changed)))
         yield f"The items, rules or judge changed at run {at}: that alone can move a figure."
-    if any(_cell(run, name).endswith("*") for _, run in runs for name in metrics):
-        yield "*: some cases are left out."

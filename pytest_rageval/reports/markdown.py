@@ -1,17 +1,20 @@
 """The summary as Markdown for a pull request: verdict first, detail folded away."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
 
-from pytest_rageval.core.findings import Excerpt, Table
+from pytest_rageval.core.findings import Table
 from pytest_rageval.core.text import printable
-from pytest_rageval.reports import wording
-from pytest_rageval.reports.layout import text_blocks
-from pytest_rageval.runs.results import Section, Summary
+from pytest_rageval.reports import layout, wording
+from pytest_rageval.reports.layout import Part, Text
+from pytest_rageval.runs.results import Summary
 
 _MARKUP = re.compile(r"[\\`*\[\]|~$#]|(?<![^\W_])_|_(?![^\W_])|^[-+=]")
 # GitHub links mentions and bare addresses even when they are escaped; a word joiner stops it.
 _AUTOLINK = re.compile(r"(@(?=\w)|:(?=//)|www(?=\.))", re.IGNORECASE)
+_LIST_ITEMS = {"gate": "- {}", "cause": "- {}", "case": "  - {}"}
+_FORMS = {"note": "{}", "warning": "> **Warning:** {}", "verdict": "**{}**", **_LIST_ITEMS}
 
 
 def render_markdown(summary: Summary) -> str:
@@ -25,56 +28,47 @@ def _escaped(text: str) -> str:
 
 
 def _paragraphs(summary: Summary) -> Iterator[str]:
-    yield f"## rageval: {_escaped(summary.title)}"
-    for problem in summary.problems:
-        yield f"**run FAILED:** {_escaped(problem)}"
-    if verdict := wording.verdict_text(summary):
-        yield f"**{verdict}**"
-        rows = [
-            [wording.VERDICT_WORDS[gate.verdict], wording.gate_title(gate), gate.reason]
-            for gate in summary.gates.results
-        ]
-        yield _table(Table("", ["verdict", "gate", "why"], rows))
-    if summary.worse:
-        cases = (f"- {_escaped(wording.worse_text(summary, record))}" for record in summary.worse)
-        yield "\n".join(["Among the cases that got worse:", "", *cases])
-    if summary.partial:
-        yield f"**Partial run:** {_escaped('; '.join(summary.partial))}."
-    yield from _warnings([*summary.warnings, *summary.gates.warnings])
+    yield f"## rageval: {_escaped(wording.heading(summary))}"
+    yield from _written(Text(text, "verdict") for text in summary.conclusion[:1])
+    yield from _written(map(Text, summary.conclusion[1:]))
+    yield from _written(layout.verdict_parts(summary, "RUN"))
+    main, more = layout.run_parts(summary)
+    yield from _written(main)
     for section in summary.sections:
-        yield from _section(summary, section)
-    notes = [wording.methods_text(summary), *summary.notes, *summary.gates.notes]
-    yield from map(_escaped, filter(None, notes))
+        first, rest = layout.section_parts(summary, section)
+        if first or rest or section.statuses:
+            yield f"### {_escaped(section.suite)}"
+            yield _escaped(layout.section_heading(summary, section, verbose=True))
+            yield from _written(first)
+            yield from _folded("More", rest)
+    yield from _folded("Gates and method" if summary.gates.results else "Method", more)
 
 
-def _section(summary: Summary, section: Section) -> Iterator[str]:
-    yield f"### {_escaped(section.suite)}"
-    yield _escaped(wording.section_text(section))
-    blocks = text_blocks(summary, section)
-    for block in blocks[:1]:
-        yield from _block(block)
-    yield from _warnings(section.findings.warnings)
-    if blocks[1:] or section.findings.notes:
-        yield "<details><summary>More</summary>"
-        for block in blocks[1:]:
-            yield from _block(block)
-        yield from map(_escaped, section.findings.notes)
+def _folded(title: str, parts: Sequence[Part]) -> Iterator[str]:
+    if parts:
+        yield f"<details><summary>{title}</summary>"
+        yield from _written(parts)
         yield "</details>"
 
 
-def _warnings(warnings: Sequence[str]) -> Iterator[str]:
-    return (f"> **Warning:** {_escaped(warning)}" for warning in warnings)
+def _written(parts: Iterable[Part]) -> Iterator[str]:
+    for listed, group in groupby(parts, lambda p: isinstance(p, Text) and p.kind in _LIST_ITEMS):
+        yield ("\n" if listed else "\n\n").join(map(_part, group))
 
 
-def _block(block: Table | Excerpt) -> Iterator[str]:
-    if block.title:
-        yield _escaped(block.title)
-    if isinstance(block, Table):
-        yield _table(block)
-    else:
-        text = "\n".join(printable(line, 200) for line in block.text.split("\n"))
-        fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-        yield f"{fence}text\n{text}\n{fence}"
+def _part(part: Part) -> str:
+    if isinstance(part, Text) and part.kind == "command":
+        return f"To read the first, open report.html or run:\n\n{_fenced([part.text])}"
+    if isinstance(part, Text):
+        return _FORMS[part.kind].format(_escaped(part.text))
+    body = _table(part) if isinstance(part, Table) else _fenced(part.text.split("\n"))
+    return f"{_escaped(part.title)}\n\n{body}" if part.title else body
+
+
+def _fenced(lines: Iterable[str]) -> str:
+    text = "\n".join(printable(line, 200) for line in lines)
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}text\n{text}\n{fence}"
 
 
 def _table(table: Table) -> str:

@@ -1,25 +1,25 @@
 """The summary as lines of terminal text."""
 
 import re
-import shlex
 import shutil
 import textwrap
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from pytest_rageval.core.findings import Excerpt, Table
+from pytest_rageval.core.findings import Table
 from pytest_rageval.core.text import printable, shown_path
-from pytest_rageval.reports import wording
-from pytest_rageval.reports.layout import text_blocks
-from pytest_rageval.runs.results import Section, Summary
+from pytest_rageval.reports import layout, wording
+from pytest_rageval.reports.layout import Part, Text
+from pytest_rageval.runs.results import Summary
 
 Style = Literal["bold", "red", "yellow", "green"] | None
 
 _TABLE_WIDTH = 100
 _NUMERIC = re.compile(r"[-+]?[\d.,]+%?|n/a|")
-_VERDICT_STYLES: dict[str, Style] = {"pass": "green", "fail": "red"}
+_VERDICT_STYLES: dict[str, Style] = {"pass": "green", "fail": "red", "": None}
+_PREFIXES = {"warning": "! ", "gate": "- ", "cause": "  ", "case": "    * "}
 
 
 class Line(NamedTuple):
@@ -33,39 +33,31 @@ def terminal_width() -> int:
 
 
 def summary_title(summary: Summary) -> str:
-    return printable(f"rageval{' (partial)' if summary.partial else ''}: {summary.title}")
+    partial = " (partial)" if summary.partial else ""
+    return printable(f"rageval{partial}: {wording.heading(summary)}")
 
 
-def summary_lines(summary: Summary, width: int = 100) -> Iterator[Line]:
+def summary_lines(summary: Summary, width: int = 100, *, verbose: bool = False) -> Iterator[Line]:
+    for number, text in enumerate(summary.conclusion):
+        yield from _wrapped(text, "", width, None if number else "bold")
     for section in summary.sections:
-        yield from _section_lines(summary, section, width)
-        yield Line("")
-    for note in filter(None, [wording.methods_text(summary), *summary.notes, *summary.gates.notes]):
-        yield from _wrapped(note, "", width)
-    for warning in (*summary.warnings, *summary.gates.warnings):
-        yield from _wrapped(warning, "! ", width, "yellow")
-    if summary.partial:
-        yield from _wrapped(f"Partial run: {'; '.join(summary.partial)}.", "", width, "yellow")
-    for gate in summary.gates.results:
-        text = f"{wording.VERDICT_WORDS[gate.verdict]}: {wording.gate_title(gate)}. {gate.reason}"
-        yield from _wrapped(text, "- ", width, _VERDICT_STYLES.get(gate.verdict, "yellow"))
-    if summary.worse:
-        yield Line("Among the cases that got worse:")
-    for record in summary.worse:
-        yield from _wrapped(wording.worse_text(summary, record), "  * ", width)
-        words = ["rageval", "show", shown_path(summary.folder or Path("RUN")), record.case]
-        yield Line(f"    {printable(shlex.join(words))}")
-    for problem in summary.problems:
-        yield from _wrapped(f"run FAILED: {problem}", "", width, "red")
-    if verdict := wording.verdict_text(summary):
-        passed = all(gate.verdict == "pass" for gate in summary.gates.results)
-        yield Line(verdict, "red" if summary.failed else "green" if passed else "yellow")
+        main, more = layout.section_parts(summary, section)
+        if (parts := main + more if verbose else main) or section.statuses:
+            heading = layout.section_heading(summary, section, verbose=verbose)
+            yield from _wrapped(f"{section.suite}: {heading}", "", width, "bold")
+            yield from _lines(parts, width, "  ")
+    main, more = layout.run_parts(summary)
+    yield from _lines(main + more if verbose else main, width)
+    folder = shown_path(summary.folder or Path("RUN"))
+    yield from _lines(layout.verdict_parts(summary, folder, verbose=verbose), width)
 
 
-def summary_text(summary: Summary, width: int = 100) -> str:
+def summary_text(summary: Summary, width: int = 100, *, verbose: bool = False) -> str:
     """The whole summary without colour."""
     title = f" {summary_title(summary)} ".center(width, "=")
-    return "\n".join([title, *(line.text for line in summary_lines(summary, width))])
+    return "\n".join(
+        [title, *(line.text for line in summary_lines(summary, width, verbose=verbose))]
+    )
 
 
 def table_lines(table: Table, indent: str = "  ") -> Iterator[Line]:
@@ -83,22 +75,25 @@ def table_lines(table: Table, indent: str = "  ") -> Iterator[Line]:
             if len((indent + "  ".join(cells)).rstrip()) <= _TABLE_WIDTH:
                 break
             del cells[-2]
-        yield Line((indent + "  ".join(cells)).rstrip(), "red" if "FAIL" in row else None)
+        failed = any(cell.endswith("FAIL") for cell in row)
+        yield Line((indent + "  ".join(cells)).rstrip(), "red" if failed else None)
 
 
-def _section_lines(summary: Summary, section: Section, width: int) -> Iterator[Line]:
-    yield from _wrapped(f"{section.suite}: {wording.section_text(section)}", "", width, "bold")
-    for block in text_blocks(summary, section):
-        if block.title:
-            yield from _wrapped(block.title, "  ", width)
-        if isinstance(block, Excerpt):
-            yield from (Line(f"    | {printable(line, 200)}") for line in block.text.split("\n"))
+def _lines(parts: Iterable[Part], width: int, indent: str = "") -> Iterator[Line]:
+    for part in parts:
+        if isinstance(part, Text) and part.kind == "command":
+            yield Line(f"To read the first: {printable(part.text)}")
+        elif isinstance(part, Text):
+            style = (
+                "yellow" if part.kind == "warning" else _VERDICT_STYLES.get(part.verdict, "yellow")
+            )
+            yield from _wrapped(part.text, _PREFIXES.get(part.kind, indent), width, style)
         else:
-            yield from table_lines(block, "    " if block.title else "  ")
-    for note in section.findings.notes:
-        yield from _wrapped(note, "  ", width)
-    for warning in section.findings.warnings:
-        yield from _wrapped(warning, "! ", width, "yellow")
+            yield from _wrapped(part.title, indent, width)
+            if isinstance(part, Table):
+                yield from table_lines(part, f"{indent}  " if part.title else "  ")
+            else:
+                yield from (Line(f"    | {printable(line, 200)}") for line in part.text.split("\n"))
 
 
 def _wrapped(text: str, prefix: str, width: int, style: Style = None) -> Iterator[Line]:
@@ -107,7 +102,7 @@ def _wrapped(text: str, prefix: str, width: int, style: Style = None) -> Iterato
         printable(text, 2000),
         max(width, 40),
         initial_indent=prefix,
-        subsequent_indent="    " if prefix.startswith("  ") else "  ",
+        subsequent_indent=" " * max(2, len(prefix)) + ("  " if prefix.isspace() else ""),
         break_long_words=False,
         break_on_hyphens=False,
     ):

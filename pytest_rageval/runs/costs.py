@@ -1,34 +1,62 @@
-"""What a run's answers cost in time and context."""
+"""What a run's answers cost in time and context. A call that failed is no part of it."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from pytest_rageval.core.metrics import Figure
+from pytest_rageval.core.records import UNMEASURED
 from pytest_rageval.models.estimate import EstimatingTokenizer
 from pytest_rageval.runs.folder import Run, read_records
+from pytest_rageval.stats.intervals import Interval, mean_interval, quantile_interval
 
 
 @dataclass(frozen=True)
 class Costs:
     timed: int
-    median_seconds: float | None
+    latency: Figure | None
+    """The median."""
     p95_seconds: float | None
-    context_tokens: float | None
+    context: Figure | None
     """The mean over distinct requests: of a pipeline's passages, or of a model's prompt."""
     tokens_estimated: bool
+
+    def as_json(self) -> dict[str, object]:
+        return {
+            "timed": self.timed,
+            "median_seconds": self.latency and self.latency.value,
+            "p95_seconds": self.p95_seconds,
+            "context_tokens": self.context and self.context.value,
+            "tokens_estimated": self.tokens_estimated,
+        }
 
 
 def costs_of(run: Run) -> Costs:
     assert run.folder
-    seconds = [record.seconds for record in run.records if record.seconds is not None]
-    tokens, estimated = {}, False
+    seconds, tokens, estimated = [], {}, False
     for record in read_records(run.folder):
+        if record.status in UNMEASURED:
+            continue
+        if record.seconds is not None:
+            seconds.append((record.seconds, record.unit))
         for exchange in record.exchanges[-1:]:
             prompt = [message["content"] for message in exchange["messages"]]
             if "passages" in exchange or not (count := exchange.get("prompt_tokens")):
                 count = sum(map(EstimatingTokenizer().count, exchange.get("passages", prompt)))
                 estimated = True
-            tokens[hash(tuple(prompt))] = count
-    median, p95 = map(float, np.percentile(seconds, [50, 95])) if seconds else (None, None)
-    mean = sum(tokens.values()) / len(tokens) if tokens else None
-    return Costs(len(seconds), median, p95, mean, estimated)
+            tokens[hash(tuple(prompt))] = count, record.unit
+    latency = p95 = context = None
+    if seconds:
+        times, units = zip(*seconds, strict=True)
+        latency = _figure(quantile_interval(times, units, 0.5, seed=run.manifest.seed), "seconds")
+        p95 = float(np.percentile(times, 95))
+    if tokens:
+        counts, units = zip(*tokens.values(), strict=True)
+        context = _figure(mean_interval(counts, units, seed=run.manifest.seed), "tokens")
+    return Costs(len(seconds), latency, p95, context, estimated)
+
+
+def _figure(interval: Interval, unit: str) -> Figure:
+    figure = Figure(unit, **vars(interval), unit=unit)
+    return replace(figure, high=None) if figure.high == math.inf else figure

@@ -113,7 +113,7 @@ class Estimator:
                         group.measured.append(record)
                 self._groups[info.name].append(group)
 
-    def records(self, metric: Metric) -> list[Record]:
+    def records(self, metric: Metric | Amount) -> list[Record]:
         """The measured records that match, whether or not they have the metric's value."""
         return self._measured(metric.suite, metric.where)
 

@@ -22,8 +22,9 @@ MANIFEST = "manifest.json"
 RECORDS = "records.jsonl"
 GATES = "gates.json"
 LABELS = "labels.json"
+DRILL = "drill.json"
 REPORTS = ("summary.json", "summary.md", "report.html")
-_RUN_FILES = (MANIFEST, RECORDS, GATES, LABELS, *REPORTS)
+_RUN_FILES = (MANIFEST, RECORDS, GATES, LABELS, *REPORTS, DRILL)
 _LOCK = ".rageval.lock"
 _MALFORMED = (AttributeError, KeyError, TypeError, ValueError, RecursionError)
 

@@ -1,22 +1,37 @@
 """The figures of many runs, oldest first."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from pytest_rageval.core.errors import RagevalError
 from pytest_rageval.core.manifest import Manifest
-from pytest_rageval.core.metrics import Figure
 from pytest_rageval.core.seeding import digest
 from pytest_rageval.runs.estimates import Estimator
 from pytest_rageval.runs.folder import MANIFEST, candidate_folders, open_run
+from pytest_rageval.runs.results import GateReport, Summary
+from pytest_rageval.runs.summary import outline
 
 
 @dataclass(frozen=True)
 class PastRun:
     folder: Path
     manifest: Manifest
-    figures: Mapping[str, Figure]
+    summary: Summary
+    """With only the figures that were asked for, and no gates."""
+
+    @property
+    def place(self) -> Path:
+        """The folder of its pytest run, which candidates share."""
+        parent = self.folder.parent
+        shared = (parent / "summary.json").is_file() and self.folder in candidate_folders(parent)
+        return parent if shared else self.folder
+
+    @property
+    def candidate(self) -> str:
+        """Format 2 names a candidate only by its folder."""
+        by_folder = "" if self.place == self.folder else self.folder.name
+        return str(self.manifest.selection.get("candidate", by_folder))
 
     def basis(self, metric: str) -> str:
         """Differs between two runs whose figures rest on other items, rules or judges."""
@@ -54,5 +69,7 @@ def past_runs(folders: Sequence[Path], metrics: Sequence[str]) -> tuple[list[Pas
         ]
         figures = {f.name: f for f in map(estimator.figure, wanted) if f.selected}
         if figures:
-            runs.append(PastRun(folder, run.manifest, figures))
+            runs.append(
+                PastRun(folder, run.manifest, outline(run, estimator, figures, GateReport()))
+            )
     return sorted(runs, key=lambda run: run.manifest.started), left_out

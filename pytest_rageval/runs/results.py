@@ -40,6 +40,10 @@ class GateResult:
     reason: str
     """The verdict's grounds, in a sentence that stands alone."""
     change: Change | None = None
+    workings: str = ""
+    """The part of `reason` that only gives the statistics behind the gate's row."""
+    cases: Sequence[str] = ()
+    """Ids of the cases that got worse on its metric, or that count against a failed threshold."""
 
 
 @dataclass(frozen=True)
@@ -49,10 +53,22 @@ class GateReport:
     """Such as what differs from the baseline: model, prompts."""
     warnings: Sequence[str] = ()
     worse: Sequence[str] = ()
-    """Ids of the cases that score lower than in the baseline."""
+    """Ids of the cases that score lower than in the baseline, or are worse on a gated metric."""
     before: Mapping[str, tuple[str | None, float | None]] = field(default_factory=dict)
     """The baseline's outcome and score by case id."""
     baseline: str | None = None
+    causes: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """Why, for each call that got worse."""
+    method: str = ""
+
+
+@dataclass(frozen=True)
+class Miss:
+    """A case that got worse, or that counts against a threshold."""
+
+    record: Record
+    """Of the answer, where a call left two."""
+    causes: Sequence[str]
 
 
 @dataclass(frozen=True)
@@ -70,6 +86,8 @@ class Section:
 
 @dataclass(frozen=True)
 class Summary:
+    """Of a run, or of several: then `runs` holds their verdicts, errors and gates."""
+
     title: str
     """The model and its placement."""
     sections: Sequence[Section]
@@ -87,10 +105,29 @@ class Summary:
     """In ISO 8601."""
     baseline: str | None = None
     """The name of what the run was compared with."""
-    worse: Sequence[Record] = ()
-    """The first few cases behind a gate that failed or is inconclusive."""
+    worse: Sequence[Miss] = ()
+    missed: Sequence[Miss] = ()
+    """Those that count against a failed threshold."""
     folder: Path | None = None
+    noun: str = "case"
+    """What its cases are counted as."""
+    label: str = ""
+    revision: Mapping[str, str | bool] = field(default_factory=dict)
+    advice: Sequence[str] = ()
+    """Notes that bear on no figure, which a red run leaves to `-v`."""
+    kind: Literal["run", "candidates", "history"] = "run"
+    runs: Mapping[str, "Summary"] = field(default_factory=dict)
+    """By name: the candidates, or a history's latest run or candidates."""
+    earlier: Mapping[str, "Summary"] = field(default_factory=dict)
+    """The rest of a history."""
+    conclusion: Sequence[str] = ()
+    """Which candidate to choose, and then why."""
 
     @property
     def failed(self) -> bool:
-        return bool(self.problems) or any(gate.verdict == "fail" for gate in self.gates.results)
+        failed = any(gate.verdict == "fail" for gate in self.gates.results)
+        return failed or bool(self.problems) or any(run.failed for run in self.runs.values())
+
+    @property
+    def every_run(self) -> dict[str, "Summary"]:
+        return {**self.earlier, **self.runs}

@@ -1,25 +1,34 @@
 """Everything that the reports say about a run."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from pytest_rageval.core.findings import Findings, Grid
+from pytest_rageval.core.findings import Block, Findings, Grid
 from pytest_rageval.core.manifest import SuiteInfo, identity
 from pytest_rageval.core.metrics import Figure, Metric
-from pytest_rageval.core.records import GARBLED, MUST_PASS, Record, question_of
+from pytest_rageval.core.records import (
+    GARBLED,
+    MUST_PASS,
+    Record,
+    how_many,
+    named,
+    noun_for,
+    question_of,
+)
 from pytest_rageval.core.slices import slice_grids
 from pytest_rageval.core.text import counted, some_of
+from pytest_rageval.runs.causes import missed_cases, worse_cases
 from pytest_rageval.runs.estimates import Estimator, unit_totals
 from pytest_rageval.runs.folder import Run
 from pytest_rageval.runs.labels.checks import label_checks
-from pytest_rageval.runs.results import GateReport, Section, Summary
+from pytest_rageval.runs.results import GateReport, GateResult, Section, Summary
 from pytest_rageval.suites import registry
 from pytest_rageval.suites.base import Evaluation
 
-_WORSE_SHOWN = 5
+_Part = TypeVar("_Part", bound=Block | str)
 _ENDINGS = {
     "running": "the run was killed or is still going",
     "interrupted": "the run was interrupted",
@@ -56,6 +65,13 @@ def summarise(
     label_figures, checked = label_checks(run, root)
     figures |= label_figures
     sections = [_with(section, checked.get(section.suite), figures) for section in sections]
+    return replace(outline(run, estimator, figures, gates or GateReport()), sections=sections)
+
+
+def outline(
+    run: Run, estimator: Estimator, figures: Mapping[str, Figure], gates: GateReport
+) -> Summary:
+    """A run's summary without its sections, on these figures."""
     model = run.manifest.model
     judged = (
         [f"The judge is {run.manifest.judge['name']}. Intervals leave out its own error."]
@@ -64,13 +80,14 @@ def summarise(
     )
     return Summary(
         title=", ".join(filter(None, [model.get("name"), model.get("placement")])) or "no model",
-        sections=sections,
+        sections=(),
         metrics=estimator.metrics,
         figures=figures,
-        gates=gates or GateReport(),
-        partial=_partial(run, estimator.missing, figures, gates or GateReport()),
+        gates=gates,
+        partial=_partial(run, estimator.missing, figures, gates),
         problems=[*run_problems(run, estimator.missing), *_must_pass_problems(run)],
-        notes=[*model.get("notes", ()), *run.manifest.notes, *judged],
+        advice=model.get("notes", ()),
+        notes=[*run.manifest.notes, *judged],
         warnings=[
             *model.get("warnings", ()),
             *_unused_warnings(run),
@@ -78,26 +95,14 @@ def summarise(
             *_uneven_warnings(estimator),
         ],
         started=run.manifest.started,
-        baseline=gates.baseline if gates else None,
-        worse=_first_worse(run, estimator, gates) if gates else (),
+        baseline=gates.baseline,
+        worse=worse_cases(run.records, gates),
+        missed=missed_cases(run.records, gates, estimator.metrics),
         folder=run.folder,
+        noun=noun_for(run.records),
+        label=run.manifest.settings.get("label") or "",
+        revision=run.manifest.revision,
     )
-
-
-def _first_worse(run: Run, estimator: Estimator, gates: GateReport) -> list[Record]:
-    """A case per unit, from the gates that failed, or else from the inconclusive ones."""
-    compared = [gate for gate in gates.results if gate.change]
-    doubtful = [g for g in compared if g.verdict == "fail"] or [
-        g for g in compared if g.verdict == "inconclusive"
-    ]
-    worse = set(gates.worse)
-    by_unit: dict[tuple[str, str], Record] = {}
-    for gate in doubtful:
-        metric = estimator.metrics[gate.metric]
-        for record in estimator.records(metric) if isinstance(metric, Metric) else run.records:
-            if record.case in worse and record.suite == metric.suite:
-                by_unit.setdefault((record.suite, record.unit), record)
-    return list(by_unit.values())[:_WORSE_SHOWN]
 
 
 def _unused_warnings(run: Run) -> list[str]:
@@ -153,8 +158,7 @@ def run_problems(run: Run, missing: Sequence[str]) -> list[str]:
         )
     if errors := sorted((r for r in run.records if r.status == "error"), key=lambda r: r.case):
         problems.append(
-            f"{counted(len(errors), 'case')} had an error: "
-            f"{some_of([r.case for r in errors])}. The first: {errors[0].problem}"
+            f"{how_many(errors)} had an error: {named(errors)}. The first: {errors[0].problem}"
         )
     if doubled := [case for case, n in Counter(r.case for r in run.records).items() if n > 1]:
         problems.append(f"{counted(len(doubled), 'case')} recorded twice: {some_of(doubled)}.")
@@ -169,11 +173,11 @@ def _must_pass_problems(run: Run) -> list[str]:
     problems = []
     records = sorted(run.records, key=lambda record: record.case)
     if failed := {(r.suite, r.unit): r for r in records if r.fails_must_pass}:
-        named = [
+        listed = [
             f"{question_of(r)[:80]!r} ({r.outcome if r.score == 0 else 'not scored'})"
             for r in failed.values()
         ]
-        problems.append(f"{counted(len(named), 'must_pass question')} failed: {some_of(named)}.")
+        problems.append(f"{counted(len(listed), 'must_pass question')} failed: {some_of(listed)}.")
     cells = (cell for info in run.manifest.suites for cell in info.cells)
     if skipped := sum(cell.skipped for cell in cells if MUST_PASS in cell.tags):
         problems.append(
@@ -189,7 +193,13 @@ def all_warnings(summary: Summary) -> list[str]:
 
 
 def summary_json(summary: Summary) -> dict[str, Any]:
-    of_suites = [text for section in summary.sections for text in section.findings.notes]
+    of_suites = [
+        text
+        for section in summary.sections
+        for text in (*section.findings.notes, *section.findings.more)
+        if isinstance(text, str)
+    ]
+    notes = [*summary.advice, *summary.notes, *of_suites, *summary.gates.notes]
     return {
         "format": 1,
         "model": summary.title,
@@ -201,11 +211,19 @@ def summary_json(summary: Summary) -> dict[str, Any]:
             for figure in summary.figures.values()
             if figure.selected
         ],
-        "gates": [asdict(gate) for gate in summary.gates.results],
-        "statuses": {section.suite: dict(section.statuses) for section in summary.sections},
+        "gates": [_gate_json(gate) for gate in summary.gates.results],
+        "statuses": {
+            section.suite: dict(section.statuses)
+            for section in summary.sections
+            if section.statuses
+        },
         "warnings": all_warnings(summary),
-        "notes": [*summary.notes, *of_suites, *summary.gates.notes],
+        "notes": list(filter(None, [*notes, summary.gates.method])),
     }
+
+
+def _gate_json(gate: GateResult) -> dict[str, Any]:
+    return {key: value for key, value in asdict(gate).items() if key not in ("workings", "cases")}
 
 
 def _partial(
@@ -237,21 +255,21 @@ def _section(
     own = {key: figure for key, figure in figures.items() if key.startswith(f"{name}.")}
     found = suite.findings(records, own) if suite else Findings()
     slices = slice_grids(info.metrics, [cell.tags for cell in info.cells]) if info else ()
-    blocks = [_selected(b, figures) if isinstance(b, Grid) else b for b in (*slices, *found.blocks)]
     statuses = Counter(record.status for record in records)
     warnings = [*(info.warnings if info else ()), *found.warnings]
     if overflows := [record for record in records if record.status == "overflow"]:
         warnings.append(
-            f"{counted(len(overflows), 'case')} of {name} overflowed and left the figures. "
-            f"The first: {overflows[0].problem}"
+            f"{how_many(overflows)} of {name} overflowed and left the figures: "
+            f"{named(overflows)}. The first: {overflows[0].problem}"
         )
-    for reason, count in sorted(
-        Counter(why for r in records for why in {*r.unscored.values()}).items()
-    ):
-        warnings.append(f"{counted(count, 'case')} of {name} could not be scored. {reason}")
+    for reason in sorted({why for record in records for why in record.unscored.values()}):
+        unscored = [record for record in records if reason in record.unscored.values()]
+        warnings.append(
+            f"{how_many(unscored)} of {name} could not be scored: {named(unscored)}. {reason}"
+        )
     if (garbled := sum(statuses[status] for status in GARBLED)) > len(records) / 5:
         text = f"No answer could be read from {garbled} of {len(records)} {name} cases; "
-        text += "they count as misses."
+        text += f"they count as misses: {named(r for r in records if r.status in GARBLED)}."
         if statuses["truncated"] > garbled / 2:
             text += " Raise extra_reply_tokens, or the limit in your own call of the model."
         warnings.append(text)
@@ -272,9 +290,10 @@ def _section(
         ],
         statuses=dict(sorted(statuses.items())),
         findings=Findings(
-            blocks=[block for block in blocks if not isinstance(block, Grid) or block.rows],
+            blocks=_with_figures([*slices, *found.blocks], figures),
             notes=[*(info.notes if info else ()), *found.notes],
             warnings=warnings,
+            more=_with_figures(found.more, figures),
         ),
     )
 
@@ -286,6 +305,12 @@ def _with(section: Section, more: Findings | None, figures: Mapping[str, Figure]
     grids = [_selected(block, figures) for block in more.blocks if isinstance(block, Grid)]
     both = replace(own, blocks=[*grids, *own.blocks], notes=[*own.notes, *more.notes])
     return replace(section, findings=both)
+
+
+def _with_figures(blocks: Iterable[_Part], figures: Mapping[str, Figure]) -> list[_Part | Grid]:
+    """Without the parts of grids in which nothing was selected."""
+    cut = (_selected(block, figures) if isinstance(block, Grid) else block for block in blocks)
+    return [block for block in cut if not isinstance(block, Grid) or block.rows]
 
 
 def _selected(grid: Grid, figures: Mapping[str, Figure]) -> Grid:

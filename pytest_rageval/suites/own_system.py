@@ -9,7 +9,7 @@ from typing import Any, Literal
 from pytest_rageval.core.errors import RagevalError, suggestion
 from pytest_rageval.core.exchange import Asking, Message, Query, Reply, Request, Tokenizer
 from pytest_rageval.core.metrics import AnyMetric, Metric, matches
-from pytest_rageval.core.records import MUST_PASS, Record, Tag
+from pytest_rageval.core.records import MUST_PASS, Record, Tag, named
 from pytest_rageval.core.secrets import hide_known
 from pytest_rageval.core.seeding import seeded_order
 from pytest_rageval.core.settings import Settings
@@ -176,14 +176,14 @@ class OwnSystem(ScoredSuite):
 
 def id_warnings(records: Sequence[Record]) -> list[str]:
     """Where the file's ids and the system's do not meet."""
-    named = [record for record in records if record.tags.get("ids") and "hit" in record.values]
+    by_id = [record for record in records if record.tags.get("ids") and "hit" in record.values]
     warnings = []
-    if by_text := sum("ndcg" not in record.values for record in named):
+    if by_text := [record for record in by_id if "ndcg" not in record.values]:
         warnings.append(
             f"The passages have no ids, so retrieval is scored by text on "
-            f"{counted(by_text, 'question')}. Give each passage an `id`."
+            f"{counted(len(by_text), 'question')}: {named(by_text)}. Give each passage an `id`."
         )
-    tried = [record for record in named if record.details.get("retrieved_ids")]
+    tried = [record for record in by_id if record.details.get("retrieved_ids")]
     if tried and not any(record.values["hit"] for record in tried):
         wanted, found = tried[0].details["expected"], tried[0].details["retrieved_ids"][0]
         warnings.append(

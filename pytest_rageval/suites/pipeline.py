@@ -8,7 +8,7 @@ from pytest_rageval.core.errors import RagevalError
 from pytest_rageval.core.exchange import Asking, Reply
 from pytest_rageval.core.findings import Findings, Table
 from pytest_rageval.core.metrics import Amount, AnyMetric, Figure, Flips
-from pytest_rageval.core.records import Record
+from pytest_rageval.core.records import Record, named
 from pytest_rageval.core.text import counted
 from pytest_rageval.files import column_key, open_questions
 from pytest_rageval.scoring.checks import FAILED
@@ -200,14 +200,14 @@ class Pipeline(OwnSystem):
                 f"Retrieval is not scored on {counted(unknown, 'question')} with no contexts and "
                 "an answer that cannot be searched for. Add contexts to the file."
             )
-        if invented := counts["without_evidence", "wrong"]:
-            lacking = sum(counts["without_evidence", said] for said in _ANSWERS)
+        lacking = [r for r in answers if "abstained_without_evidence" in r.values]
+        if invented := [record for record in lacking if record.outcome == "wrong"]:
             warnings.append(
-                f"Without the evidence, the generator answered wrongly and did not abstain on "
-                f"{invented} of {counted(lacking, 'question')}."
+                f"Without the evidence, it answered wrongly and did not decline on {len(invented)} "
+                f"of {counted(len(lacking), 'question')}: {named(invented)}."
             )
         table = Table("What the generator did", ["", *_ANSWERS], rows)
-        return Findings([*([table] if counts else []), *check_excerpts(records)], notes, warnings)
+        return Findings([*check_excerpts(records)], notes, warnings, [table] if counts else [])
 
 
 def _only_fails_a_check(record: Record) -> bool:

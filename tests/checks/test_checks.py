@@ -123,7 +123,7 @@ def test_stored_runs_keep_a_functions_values_and_judge_a_criterion_again(doors):
 
     assert doors.cli("merge", *shards, "--out=merged")[0] == 0
     assert stored(path / "merged")["pipeline.checks.short"] == pytest.approx(11 / 12)
-    status, text = doors.cli("compare", good.folder, bad.folder)
+    status, text = doors.cli("compare", good.folder, bad.folder, "-v")
     assert status == 1 and "FAIL: pipeline.checks.short" in text
 
     _, text = doors.cli("score", bad.folder, "--out=again", "--judge=python:kind:reply")

@@ -42,8 +42,8 @@ def test_from_a_red_gate_to_one_case_and_its_rerun(doors, project, monkeypatch, 
     before = doors().folder
     monkeypatch.setenv("BROKEN", "1")
     red = doors(f"--rageval-baseline={before}", "-k", "pipeline")
-    assert red.ret == 1 and red.text.count("* What opens door") == 5
-    show = next(line for line in red.text.splitlines() if "rageval show" in line)
+    assert red.ret == 1 and red.text.count("* What opens door") == 2
+    show = red.text[red.text.index("rageval show") :].splitlines()[0]
 
     status, text = printed(capsys, *shlex.split(show)[1:])
     assert status == 0 and "| Nothing of use is here." in text and "in the baseline: found" in text
@@ -54,9 +54,10 @@ def test_from_a_red_gate_to_one_case_and_its_rerun(doors, project, monkeypatch, 
 
 def test_a_case_is_found_by_its_question(doors, capsys):
     run = doors().folder
-    status, text = printed(capsys, "show", run, "Door 17?")
-    assert status == 2 and "2 cases" in text and "/generation" in text
-    assert "| code17" in printed(capsys, "show", run, "door 17? generation")[1]
+    status, text = printed(capsys, "show", run, "What opens")
+    assert status == 2 and "12 cases" in text and "/generation" in text
+    text = printed(capsys, "show", run, "Door 17?")[1]
+    assert "| code17" in text and "evidence retrieved: yes" in text
     assert printed(capsys, "show", run, "window")[0] == 2
 
 

@@ -48,7 +48,7 @@ def figure(result, name):
 
 
 def test_a_planted_rate_is_found_and_closed_book_errors_stay_out(run):
-    result = run()
+    result = run("-v")
     assert result.ret == 0
     assert figure(result, "closed_book.accuracy") == (0.8, 10)
     for part in ("strict", "strict.beginning", "strict.end", "strict.slot_1", "strict.slot_4"):

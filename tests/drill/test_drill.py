@@ -8,6 +8,7 @@ import pytest
 
 from pytest_rageval.cli import main
 from pytest_rageval.drill.faults import FAULTS, HARMLESS
+from pytest_rageval.runs.folder import locked
 
 CHECKOUT = Path(__file__).parents[2]
 READER = """
@@ -58,7 +59,7 @@ def logged(project, size=30, *flags, contexts=True):
 
 def test_the_example_apps_gates_catch_every_fault_and_no_harmless_change(app, project, drill):
     folder = app().folder
-    stored = {file.name: file.read_bytes() for file in folder.iterdir()}
+    stored = {name: (folder / name).read_bytes() for name in ("manifest.json", "records.jsonl")}
     (project.path / "app.py").unlink()  # It needs no system.
     (project.path / "scripted.py").unlink()
     status, found = drill(folder)
@@ -68,7 +69,26 @@ def test_the_example_apps_gates_catch_every_fault_and_no_harmless_change(app, pr
         found[each.name]["applies_to"] and not found[each.name]["red_at"] for each in HARMLESS
     )
     assert found["an added invention"]["gate"] == "pipeline.all.faithfulness"
-    assert stored == {file.name: file.read_bytes() for file in folder.iterdir()}
+    assert stored == {name: (folder / name).read_bytes() for name in stored}
+
+
+def test_findings_are_reported_only_with_the_records_that_they_were_made_on(project, capsys):
+    def is_reported():
+        assert main(["report", str(folder), "--rewrite"]) == 0
+        return "caught from" in (folder / "summary.md").read_text()
+
+    folder = logged(project, 8).folder
+    words = ["drill", str(folder), "--set=baseline_metrics=logs.all.accuracy"]
+    with locked(folder):
+        main(words)
+    assert "not in the report" in capsys.readouterr().err and not is_reported()
+    main(words)
+    assert is_reported()
+    findings = (folder / "drill.json").read_bytes()
+    logged(project, 9, f"--rageval-out={folder}")
+    assert not (folder / "drill.json").exists()
+    (folder / "drill.json").write_bytes(findings)
+    assert not is_reported()
 
 
 def test_a_gate_on_retrieval_alone_never_sees_a_bad_answer(app, capsys):

@@ -125,7 +125,7 @@ def test_surface_cues_solve_the_plain_grade_and_no_other():
 
 
 def test_figures_come_by_grade_and_by_kind(project):
-    result = project.run("-k", "gold or distractor", suite="grounding", model=PLAIN_READER)
+    result = project.run("-vk", "gold or distractor", suite="grounding", model=PLAIN_READER)
     assert result.ret == 0 and len(result.records) == 60
 
     def figures(measure, parts):

@@ -72,7 +72,7 @@ def test_always_abstaining_gets_a_wide_interval_and_a_warning(project, selection
 
 
 def test_garbage_is_neither_an_abstention_nor_reckless(project):
-    result = project.run("--rageval-limit=4", suite="grounding", model=constant("unsupported"))
+    result = project.run("--rageval-limit=4", "-v", suite="grounding", model=constant("unsupported"))
     assert {value for name, value in values(result).items() if "auroc" not in name} == {0.0}
     assert "unreadable" in result.text and "reckless:" not in result.text
 
@@ -174,7 +174,7 @@ def run_with_probabilities(project, monkeypatch, by_label):
         return judge(self, case, [Reply("NOT_ENOUGH", probabilities=of)])
 
     monkeypatch.setattr(Grounding, "judge", judge_rated)
-    return project.run(suite="grounding", model=constant("NOT_ENOUGH"))
+    return project.run("-v", suite="grounding", model=constant("NOT_ENOUGH"))
 
 
 def test_probabilities_can_separate_what_the_replies_do_not(project, monkeypatch):

@@ -9,7 +9,68 @@ from pytest_rageval.core.findings import Curve, Excerpt, Findings, Grid, Table
 from pytest_rageval.core.metrics import Difference, Figure, Metric
 from pytest_rageval.core.records import Record
 from pytest_rageval.reports.html import render_html
+from pytest_rageval.runs.causes import worse_cases
 from pytest_rageval.runs.results import Change, GateReport, GateResult, Section, Summary
+
+APP = """
+import pytest
+
+def reply(mode, n):
+    passages, green = [f"Door {n} opens with code{n}. The hall is green."], "The hall is green."
+    if mode == "raises" and n % 2:
+        raise ConnectionError("the index is down")
+    if mode == "wordy":
+        passages.append("Nothing of use is here. " * 9)
+    if mode == "guesses" and n in (18, 19):
+        return green, [green]
+    if mode != "red":
+        return green if n < 18 else f"code{n}", passages
+    if n < 18 or n == 31:
+        return "The moon is made of cheese.", passages
+    if n < 26:
+        return "I don't know.", [green]
+    return green if n < 29 else "I don't know." if n < 31 else f"code{n}", passages
+
+def code(answer):
+    "It gives a code."
+    return "code" in answer.text
+
+@pytest.fixture(params=MODES)
+def bot(request):
+    return lambda question: reply(request.param, int(question.split()[-1].rstrip("?")))
+
+@pytest.mark.rageval("pipeline", pipeline="bot"CHECKS)
+def test_app(case, rageval):
+    rageval.run(case)
+"""
+
+
+class Doors:
+    """A pipeline on 24 questions, about doors 10 to 33. At its best it misses the first eight."""
+
+    def __init__(self, project):
+        self._project = project
+        rows = [
+            f"What opens door {n}?,code{n},Door {n} opens with code{n}.,{'west' if n % 2 else 'east'}"
+            for n in range(10, 34)
+        ]
+        project.write("doors.csv", "\n".join(["question,answer,context,wing", *rows]))
+
+    def run(self, modes, *flags, checked=False):
+        app = APP.replace("CHECKS", ', checks={"code": code}' if checked else "")
+        self._project.write("evals/test_app.py", app.replace("MODES", str(modes.split())))
+        return self._project.run("--rageval-data=pipeline=doors.csv", *flags)
+
+    def red(self, *flags):
+        return self.run("red", f"--rageval-baseline={self.run('good').folder}", *flags)
+
+    def candidates(self):
+        return self.run("good wordy red raises", "--rageval-gate=pipeline.all.accuracy>=0.5")
+
+
+@pytest.fixture
+def doors(project):
+    return Doors(project)
 
 
 class Sample:
@@ -91,7 +152,8 @@ class Sample:
             cls.record(1, "An older prompt", "Rome", kind="hard", outcome="wrong", score=0.0),
             cls.record(1, "Another item", "Oslo", content="other digest"),
         ]
-        return cls.summary(metrics, figures, blocks, len(records), gates=gates), records, baseline
+        compared = {"gates": gates, "worse": worse_cases(records, gates)}
+        return cls.summary(metrics, figures, blocks, len(records), **compared), records, baseline
 
 
 @pytest.fixture
@@ -125,18 +187,27 @@ def tab(browser):
 
 
 @pytest.fixture
-def open_report(tab, tmp_path):
+def open_page(tab):
     page, faults = tab
     faults.clear()
 
-    def open_report(summary, records=(), baseline=(), scheme="light", width=1280):
-        path = tmp_path / "report.html"
-        path.write_text(render_html(summary, iter(records), iter(baseline)), encoding="utf-8")
+    def open_page(path, scheme="light", width=1280):
         page.emulate_media(color_scheme=scheme)
         page.set_viewport_size({"width": width, "height": 900})
         page.goto(path.as_uri())
         page.wait_for_selector("#case > *", state="attached")
         return page
 
-    yield open_report
+    yield open_page
+    page.evaluate("localStorage.clear()")
     assert faults == []
+
+
+@pytest.fixture
+def open_report(open_page, tmp_path):
+    def open_report(summary, records=(), baseline=(), scheme="light", width=1280):
+        path = tmp_path / "report.html"
+        path.write_text(render_html(summary, iter(records), iter(baseline)), encoding="utf-8")
+        return open_page(path, scheme, width)
+
+    return open_report

@@ -1,7 +1,7 @@
 import pytest
 
 from pytest_rageval.core.metrics import Auroc, Figure
-from pytest_rageval.runs.results import GateReport
+from pytest_rageval.runs.results import Miss
 
 expect = pytest.importorskip("playwright.sync_api").expect
 expect.set_options(timeout=120_000)
@@ -44,16 +44,51 @@ def test_a_filter_a_search_and_a_case_survive_a_reload_and_a_link(page):
         shows(page, "quiz/1/hard")
         assert page.input_value("[name=suite]") == "quiz"
         assert page.input_value("[name=text]") == "paris"
-        expect(page.locator("#filters")).to_be_in_viewport()
+        expect(page.locator("#case h3")).to_be_in_viewport()
 
 
-def test_a_reload_on_a_phone_comes_back_to_the_cases(page):
+def test_a_reload_on_a_phone_keeps_the_theme_and_the_open_case(page):
     page.set_viewport_size({"width": 390, "height": 600})
     choose(page, "quiz/1/hard")
-    page.evaluate("scrollTo(0, 0)")
+    expect(page.locator("#case h3")).to_be_in_viewport()
+    page.click("#theme")
     page.reload()
     shows(page, "quiz/1/hard")
-    expect(page.locator("#filters")).to_be_in_viewport()
+    expect(page.locator("#case h3")).to_be_in_viewport()
+    expect(page.locator("html")).to_have_attribute("data-theme", "dark")
+
+
+def test_a_link_that_scrolls_takes_the_focus_along(page):
+    for link, section in [(".causes a", "#cases"), ("nav a:text-is('Gates')", "#gates")] * 2:
+        page.focus(link)
+        page.keyboard.press("Enter")
+        expect(page.locator(section)).to_be_focused()
+        page.keyboard.press("Tab")
+        assert page.locator(f"{section} :focus").count() == 1
+
+
+@pytest.mark.parametrize("width", [390, 1280])
+def test_curly_and_straight_quotes_find_each_other(open_report, sample, width):
+    replies = ["I don\u2019t know.", "I don't know.", "Know I don't."]
+    records = [sample.record(n, reply=reply) for n, reply in enumerate(replies)]
+    page = open_report(sample.summary(), records, width=width)
+    for text in ("\u201cdon\u2019t know\u201d", '"don\'t know"'):
+        page.fill("[name=text]", text)
+        lists(page, ["quiz/0/easy", "quiz/1/easy"])
+        expect(page.locator("#case .hit")).to_have_text("don\u2019t know")
+        page.click("[type=reset]")
+        expect(page.locator("#case-list button")).to_have_count(3)
+
+
+@pytest.mark.parametrize("width", [390, 1024, 1280])
+def test_each_runs_details_stay_by_their_labels_and_on_the_screen(open_report, sample, width):
+    long = "a_value_with_a_very_long_name_" * 3
+    now, before = (sample.record(1, values=v) for v in ({"new": 0.25, long: 0.5}, {long: 0.75}))
+    page = open_report(sample.summary(), [now], [before], width=width)
+    cells = page.locator("#case .facts tr > *")
+    expect(cells).to_have_text(["", "Baseline", "This run", "new", "", "0.25", long, "0.75", "0.5"])
+    assert page.locator("#case").evaluate("pane => pane.scrollWidth <= pane.clientWidth")
+    assert cells.last.evaluate("cell => cell.getBoundingClientRect().right") <= width
 
 
 def test_back_undoes_one_step_and_typing_is_one_step(page):
@@ -169,11 +204,13 @@ def test_both_runs_stand_side_by_side_with_the_edit_marked(open_report, sample):
     expect(replies).to_have_text(["Paris"])
 
 
-def test_a_baseline_file_gives_the_outcome_without_a_reply(open_report, sample):
+@pytest.mark.parametrize("width", [390, 1280])
+def test_a_baseline_file_gives_the_outcome_without_a_reply(open_report, sample, width):
     summary, records, _ = sample.run()
-    page = open_report(summary, records)
+    page = open_report(summary, records, width=width)
     sides = page.locator("#case .sides").first.locator("> div")
-    expect(sides).to_have_text(["Baselinescore 1 right", "This runscore 0 foil"])
+    expect(sides).to_have_text(["Result: baselinescore 1 right", "Result: this runscore 0 foil"])
+    expect(page.locator("#case")).to_contain_text("baseline kept no reply")
     expect(page.locator("#case .reply")).to_have_text(["Cusco"])
 
 
@@ -216,8 +253,8 @@ def test_the_arrow_keys_walk_the_list(open_report, sample):
 
 def test_ten_thousand_cases_make_a_page_of_few_elements(open_report, sample):
     records = (sample.record(n, f"Prompt number {n}.", f"Reply {n}.") for n in range(10_000))
-    gates = GateReport(worse=["quiz/7777/easy"])
-    page = open_report(sample.summary(cases=10_000, gates=gates), records)
+    worse = [Miss(sample.record(7777), ["it fell"])]
+    page = open_report(sample.summary(cases=10_000, worse=worse), records)
     assert page.locator("*").count() < 1000
     expect(page.locator(".reply")).to_have_text("Reply 7777.")
     page.click("#next")
@@ -229,9 +266,12 @@ def test_ten_thousand_cases_make_a_page_of_few_elements(open_report, sample):
     expect(page.locator(".reply")).to_have_text("Reply 9999.")
 
 
-def test_an_unsupported_sentence_is_marked(open_report, sample):
-    details = {"highlight": ["Paris"], "unsupported": ["It is <b>on</b> Mars."]}
-    record = sample.record(1, reply="Paris. It is <b>on</b> Mars.", details=details)
-    page = open_report(sample.summary(), [record])
-    expect(page.locator("#case .unsupported mark")).to_have_text(details["unsupported"])
+@pytest.mark.parametrize("width", [390, 1280])
+def test_only_the_unsupported_sentences_that_are_marked_are_counted(open_report, sample, width):
+    marked, reworded = "It is <b>on</b> Mars.", "It has two moons."
+    details = {"highlight": ["Paris"], "unsupported": [marked, reworded]}
+    record = sample.record(1, reply=f"Paris. {marked} It has *two* moons.", details=details)
+    page = open_report(sample.summary(), [record], width=width)
+    expect(page.locator("#case .unsupported mark")).to_have_text([marked])
     expect(page.locator("#case")).to_contain_text("1 sentence that the passages do not support")
+    expect(page.locator("#case .problem")).to_have_text(reworded)

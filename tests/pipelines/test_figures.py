@@ -59,7 +59,7 @@ def test_latency_and_tokens_are_figures_that_a_threshold_can_name(doors, clock, 
     ]
     assert figures == [[6.5, 3, 10], [pytest.approx(11.45), 10, None]]
     assert result.metrics[TOKENS]["low"] < result.metrics[TOKENS]["value"] == 550
-    assert "latency median 6.50 [3.00, 10.00] 12 seconds" in result.flat
+    assert "latency median 6.50 [3.00, 10.00] 12 <=7 pass seconds" in result.flat
     assert "no bound" in (result.folder / "summary.md").read_text()
     page = (result.folder / "report.html").read_text()
     assert '<th scope="col">Seconds</th>' in page and 'cx="32.50%"' in page  # 6.5 of 20

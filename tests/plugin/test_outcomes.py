@@ -12,7 +12,7 @@ SERIAL_AND_XDIST = pytest.mark.parametrize("workers", [[], ["-n2"]], ids=["seria
 
 
 def test_a_miss_is_counted_and_does_not_fail(sums):
-    result = sums(ALL, special=WRONG_ON_QUARTER)
+    result = sums(ALL, "-v", special=WRONG_ON_QUARTER)
     assert result.ret == 0
     assert "175 passed, 25 missed" in result.last_line
     values = {name: metric["value"] for name, metric in result.metrics.items()}

@@ -4,13 +4,16 @@ import base64
 import json
 import math
 import zlib
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from pytest_rageval.core.metrics import AnyMetric, Auroc, Difference, matches
-from pytest_rageval.core.records import UNMEASURED, Record, Tag, question_of
-from pytest_rageval.reports.html.shorten import fair_share, shorten, shorten_chat
+from pytest_rageval.core.records import UNMEASURED, Record, Tag, call_of, is_retrieval, question_of
+from pytest_rageval.reports import reasons
+from pytest_rageval.reports.html.shorten import Piece, fair_share, shorten, shorten_chat
+from pytest_rageval.runs.causes import causes
 from pytest_rageval.runs.results import Summary
 
 CHUNK = 250
@@ -31,6 +34,10 @@ class PackedCases:
     chunks: Sequence[str]
     counted: frozenset[str]
     """The metrics that have cases to show."""
+    statuses: Mapping[tuple[str, str], int]
+    """By suite and status."""
+    behind: Mapping[tuple[str, str], int]
+    """How many cases each gate has, by its metric and rule."""
 
 
 @dataclass(frozen=True)
@@ -46,63 +53,131 @@ class _Shape:
         return self.values is None or value in self.values
 
 
+@dataclass
+class _Call:
+    """What the page lists as one case: a record, or a question's retrieval and its answer."""
+
+    position: int
+    records: list[Record] = field(default_factory=list)
+    """Without their texts, and with the answer last."""
+    question: str = ""
+    preview: str | None = None
+    # Kept as JSON text: a million small lists would keep the garbage collector busy.
+    sides: dict[tuple[bool, bool], str] = field(default_factory=dict)
+    """By whether it is the baseline's, and whether it is a retrieval without its exchanges."""
+
+    def add_side(self, record: Record, side: dict[str, Any], *, old: bool) -> None:
+        if not is_retrieval(record):
+            self.sides[old, False] = _json(side)
+            return
+        self.sides[old, True] = _json({**side, "exchanges": []})
+        if is_retrieval(self.records[-1]):
+            self.sides[old, False] = _json(side)
+
+    def packed(self) -> str:
+        """This run's view and the baseline's; then, beside an answer, those of its retrieval."""
+        parts = (False, True) if len(self.records) > 1 else (False,)
+        keys = ((old, part) for part in parts for old in (False, True))
+        return f"[{','.join(self.sides.get(key, 'null') for key in keys)}]"
+
+    @property
+    def status(self) -> str:
+        return next((r.status for r in self.records[::-1] if r.status != "scored"), "scored")
+
+
 def pack_cases(
     summary: Summary, records: Iterable[Record], baseline_records: Iterable[Record]
 ) -> PackedCases:
     """Reads each stream once, and keeps only shortened text."""
-    worse = set(summary.gates.worse)
+    worse = {call_of(miss.record): miss.causes for miss in summary.worse}
+    missed = {call_of(miss.record): miss.causes for miss in summary.missed}
     total = sum(sum(section.statuses.values()) for section in summary.sections)
     usual_room = _room(TEXT_BUDGET, total)
     worse_room = max(usual_room, _room(TEXT_BUDGET // 2, len(worse)))
-    shapes: dict[_Shape, int] = {}
-    rows: list[list[Any]] = []
-    # Kept as JSON text: a million small lists would keep the garbage collector busy.
-    sides: list[list[str]] = []
-    seen: dict[str, tuple[int, int, str]] = {}
+    calls: dict[str, _Call] = {}
+    seen: dict[str, tuple[_Call, int, str]] = {}
 
     for record in records:
-        got_worse = record.case in worse
-        seen[record.case] = (len(rows), _prompt_hash(record), record.content)
-        before = summary.gates.before.get(record.case)
-        rows.append(
-            [
-                record.case,
-                _start(question_of(record), QUESTION),
-                shapes.setdefault(_shape(record), len(shapes)),
-                record.status,
-                record.outcome,
-                _score(record.score),
-                _preview(record),
-                before and (before[0], _score(before[1])),
-                got_worse,
-            ]
-        )
-        sides.append([_json(_side(record, worse_room if got_worse else usual_room))])
+        call = calls.setdefault(name := call_of(record), _Call(len(calls)))
+        bare = replace(record, exchanges=(), details={}, answer_key=None)
+        call.records.insert(0 if is_retrieval(record) else len(call.records), bare)
+        if call.records[-1] is bare:
+            call.question, call.preview = _start(question_of(record), QUESTION), _preview(record)
+        call.add_side(record, _side(record, worse_room if name in worse else usual_room), old=False)
+        seen[record.case] = (call, _prompt_hash(record), record.content)
+    gates = {
+        (gate.metric, gate.rule): sorted({seen[c][0].position for c in gate.cases if c in seen})
+        for gate in summary.gates.results
+    }
 
     for record in baseline_records:
-        position, prompts, content = seen.pop(record.case, (0, 0, None))
         # The same id with other content is another item, which the gate does not pair either.
-        if content == record.content:
-            room = worse_room if record.case in worse else usual_room
-            same = prompts == _prompt_hash(record)
-            sides[position].append(_json(_side(record, room, with_prompts=not same)))
+        if (found := seen.get(record.case)) and found[2] == record.content:
+            room = worse_room if call_of(record) in worse else usual_room
+            side = _side(record, room, with_prompts=found[1] != _prompt_hash(record))
+            found[0].add_side(record, side, old=True)
 
+    shapes: dict[_Shape, int] = {}
+    rows = [
+        [
+            *_row(call, summary),
+            [shapes.setdefault(_shape(record), len(shapes)) for record in call.records],
+            worse.get(name),
+            missed.get(name),
+        ]
+        for name, call in calls.items()
+    ]
     counted = {
-        name: found
+        name: own
         for name, metric in summary.metrics.items()
-        if (found := [n for shape, n in shapes.items() if _counts(metric, shape, summary.metrics)])
+        if (own := [n for shape, n in shapes.items() if _counts(metric, shape, summary.metrics)])
     }
     index = {
         "chunk": CHUNK,
         "shapes": [(shape.suite, [(k, str(v)) for k, v in shape.tags]) for shape in shapes],
         "metrics": list(counted.items()),
         "rows": rows,
+        "noun": summary.noun,
+        "gates": [
+            (gate.metric, gate.kind, gates[gate.metric, gate.rule])
+            for gate in summary.gates.results
+            # A run of format 2 did not keep its gates' cases.
+            if gate.cases or gate.workings
+        ],
     }
+    sides = [call.packed() for call in calls.values()]
     chunks = [
-        _packed("[" + ",".join(f"[{','.join(pair)}]" for pair in sides[at : at + CHUNK]) + "]")
-        for at in range(0, len(sides), CHUNK)
+        _packed(f"[{','.join(sides[at : at + CHUNK])}]") for at in range(0, len(sides), CHUNK)
     ]
-    return PackedCases(len(rows), _packed(_json(index)), chunks, frozenset(counted))
+    statuses = Counter((call.records[0].suite, call.status) for call in calls.values())
+    behind = {gate: len(positions) for gate, positions in gates.items()}
+    return PackedCases(
+        len(rows), _packed(_json(index)), chunks, frozenset(counted), statuses, behind
+    )
+
+
+def _row(call: _Call, summary: Summary) -> list[Any]:
+    """What the list shows and filters by, in the order of `caseFrom` in report.js."""
+    record, before = call.records[-1], summary.gates.before
+    pairs = [(each, *before[each.case]) for each in call.records if each.case in before]
+    outcomes = [each.outcome for each in call.records]
+    # Its outcome names only the first fault.
+    if "stage" in record.tags and record.values.get("faithful") == 0:
+        outcomes.append("unfaithful")
+    then = before.get(record.case)
+    return [
+        [each.case for each in call.records],
+        call.question,
+        call.status,
+        record.outcome,
+        outcomes,
+        _score(record.score),
+        call.preview,
+        causes(call.records),
+        then and (then[0], _score(then[1])),
+        any(score is not None and (now.score or 0) > score for now, _, score in pairs),
+        any(now.outcome != outcome for now, outcome, _ in pairs),
+    ]
 
 
 def _room(budget: int, cases: int) -> int:
@@ -146,13 +221,12 @@ def _prompt_hash(record: Record) -> int:
 
 def _side(record: Record, room: int, with_prompts: bool = True) -> dict[str, Any]:
     """One run's view of a case."""
-    details = dict(record.details)
-    highlight = details.pop("highlight", None) or ()
+    highlight = record.details.get("highlight") or ()
     if not isinstance(highlight, list | tuple):
         highlight = [highlight]
     highlights = [_text(wanted) for wanted in highlight]
-    listed = isinstance(details.get("unsupported"), list)
-    unsupported = list(map(_text, details.pop("unsupported"))) if listed else []
+    listed = isinstance(record.details.get("unsupported"), list)
+    unsupported = list(map(_text, record.details["unsupported"])) if listed else []
     side: dict[str, Any] = {
         "status": record.status,
         "outcome": record.outcome,
@@ -160,9 +234,14 @@ def _side(record: Record, room: int, with_prompts: bool = True) -> dict[str, Any
     }
     if record.problem:
         side["problem"] = shorten(record.problem, room)
-    if (expected := details.pop("expected", None)) is not None:
+    if (expected := record.details.get("expected")) is not None:
         side["expected"] = shorten(_text(expected), room // 2)
-    named = [*details.items(), *record.values.items()]
+    side["verdicts"] = [(label, shorten(text, room)) for label, text in reasons.verdicts(record)]
+    named = [
+        (key, value)
+        for key, value in reasons.facts(record)
+        if not (listed and key == "unsupported")
+    ]
     facts = [(str(key), _text(value)) for key, value in named[:MOST_FACTS]]
     share = max(PREVIEW, fair_share([len(text) for _, text in facts], room // 2))
     side["facts"] = [(key, shorten(text, share)) for key, text in facts]
@@ -177,9 +256,17 @@ def _side(record: Record, room: int, with_prompts: bool = True) -> dict[str, Any
     ]
     if unsupported and own:
         marked = shorten(str(own[0].get("reply")), room, unsupported)
-        side["exchanges"][-1] |= {"reply": marked, "unsupported": len(unsupported)}
+        side["exchanges"][-1] |= {"reply": marked, **_marks(marked, unsupported, room)}
     side["skipped"] = len(record.exchanges) - len(side["exchanges"])
     return side
+
+
+def _marks(reply: Sequence[Piece], unsupported: Sequence[str], room: int) -> dict[str, Any]:
+    """How many unsupported sentences are marked whole, and the others."""
+    marks = [piece[0] for piece in reply if isinstance(piece, list)]
+    others = [text for text in unsupported if not any(text in mark for mark in marks)]
+    unmarked = shorten("\n".join(others), room // 2) if others else None
+    return {"unsupported": len(unsupported) - len(others), "unmarked": unmarked}
 
 
 def _exchange(

@@ -2,20 +2,21 @@
 
 import math
 import re
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
-from pytest_rageval.core.findings import Curve, Grid, Table
+from pytest_rageval.core.findings import Curve, Grid, Scatter, Table
 from pytest_rageval.core.metrics import Figure
-from pytest_rageval.reports.wording import is_signed
+from pytest_rageval.reports.wording import figure_cell, is_signed
 from pytest_rageval.runs.results import Summary
 
 LEFT, RIGHT, TOP, BOTTOM = 34, 366, 10, 190
-"""The plot's edges in a drawing of 370 by 236."""
+"""The plot's edges in a drawing of 370 by 240."""
 _INSET = 16
 _MARK = 10
 _TICK_GAP = 28
+_LETTER = 6.5
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,8 @@ class Point:
     y: float
     top: float
     bottom: float
+    sideways: tuple[float, float] | None = None
+    """The ends of the interval of its x, if that is a figure too."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,7 @@ class LineChart:
     y_ticks: Sequence[tuple[float, str]]
     figures: Sequence[tuple[str, str, Figure]]
     """(line, x, figure), also those that have no value to draw."""
+    lower_is_better: bool
 
 
 @dataclass(frozen=True)
@@ -95,8 +99,12 @@ def heat_map(grid: Grid, figures: Mapping[str, Figure]) -> HeatMap | None:
     return HeatMap([grid.columns[n] for n in used], kept) if used else None
 
 
-def line_chart(curve: Curve, summary: Summary) -> LineChart | None:
+def chart_of(block: Curve | Scatter, summary: Summary) -> LineChart | None:
     """None when no point has a value."""
+    return line_chart(block, summary) if isinstance(block, Curve) else _scatter(block, summary)
+
+
+def line_chart(curve: Curve, summary: Summary) -> LineChart | None:
     series = {
         label: [(x, f) for x, name in sorted(points) if (f := _selected(name, summary.figures))]
         for label, points in curve.series.items()
@@ -107,12 +115,8 @@ def line_chart(curve: Curve, summary: Summary) -> LineChart | None:
         return None
     xs = sorted({x for points in series.values() for x, _ in points})
     across = _across(xs, curve.log_x)
-    signed = any(is_signed(summary, figure.name) for figure in figures)
-    floor, end = -1.0 if signed else 0.0, axis_end(figures)
-
-    def up(value: float) -> float:
-        share = min(1.0, max(0.0, (value - floor) / (end - floor)))
-        return round(BOTTOM - share * (BOTTOM - TOP), 1)
+    up, y_ticks = _y_axis(figures, summary)
+    labels = {x: curve.ticks.get(x) or _label(x) for x in xs}
 
     lines = []
     first_with: dict[tuple[tuple[str, float], ...], str] = {}
@@ -123,11 +127,10 @@ def line_chart(curve: Curve, summary: Summary) -> LineChart | None:
         shift = (number - (len(series) - 1) / 2) * nudge
         points, path, pen = [], "", "M"
         for x, figure in pairs:
-            if (value := figure.value) is None:
+            if figure.value is None:
                 pen = "M"
                 continue
-            top, bottom = up(end if figure.high is None else figure.high), up(figure.low or 0)
-            point = Point(_label(x), figure, round(across[x] + shift, 1), up(value), top, bottom)
+            point = _point(labels[x], figure, round(across[x] + shift, 1), up)
             points.append(point)
             path, pen = f"{path}{pen}{point.x} {point.y}", "L"
         values = tuple((point.label, point.figure.value or 0.0) for point in points)
@@ -135,16 +138,66 @@ def line_chart(curve: Curve, summary: Summary) -> LineChart | None:
         first_with.setdefault(values, label)
 
     x_ticks: list[tuple[float, str]] = []
-    for x in xs:
-        if not x_ticks or across[x] - x_ticks[-1][0] >= _TICK_GAP:
-            x_ticks.append((across[x], _label(x)))
-    levels = [floor + step * (end - floor) / 4 for step in range(5)]
-    return LineChart(
-        lines,
-        x_ticks,
-        [(up(level), f"{level:g}") for level in levels],
-        [(label, _label(x), figure) for label, pairs in series.items() for x, figure in pairs],
+    # The last one first, since in a history that is the latest run.
+    least = max(
+        _TICK_GAP, *(_LETTER * len(word) for text in labels.values() for word in text.split())
     )
+    for x in reversed(xs):
+        if not x_ticks or x_ticks[0][0] - across[x] >= least:
+            x_ticks.insert(0, (across[x], labels[x]))
+    rows = [(label, labels[x], figure) for label, pairs in series.items() for x, figure in pairs]
+    return LineChart(lines, x_ticks, y_ticks, rows, lower_is_better(figures, summary))
+
+
+def _scatter(scatter: Scatter, summary: Summary) -> LineChart | None:
+    pairs = {name: [summary.figures[key] for key in keys] for name, keys in scatter.points.items()}
+    xs, ys = zip(*pairs.values(), strict=True)
+    if all(figure.value is None for figure in ys):
+        return None
+    (up, y_ticks), end = _y_axis(ys, summary), axis_end(xs)
+
+    def across(value: float | None) -> float:
+        share = 1.0 if value is None else min(1.0, value / end)
+        return round(LEFT + share * (RIGHT - LEFT - _INSET), 1)
+
+    lines, rows = [], []
+    first_at: dict[tuple[float, float], str] = {}
+    for label, (x, y) in pairs.items():
+        rows.append((label, figure_cell(x), y))
+        if y.value is None:
+            lines.append(Trace(label, [], ""))
+            continue
+        point = _point(figure_cell(x), y, across(x.value), up)
+        point = replace(point, sideways=(across(x.low), across(x.high)))
+        lines.append(Trace(label, [point], "", first_at.get((point.x, point.y))))
+        first_at.setdefault((point.x, point.y), label)
+    x_ticks = [(across(step * end / 4), f"{step * end / 4:,g}") for step in range(5)]
+    return LineChart(lines, x_ticks, y_ticks, rows, lower_is_better(ys, summary))
+
+
+def _y_axis(
+    figures: Sequence[Figure], summary: Summary
+) -> tuple[Callable[[float], float], list[tuple[float, str]]]:
+    """What gives a value's height, and the ticks."""
+    signed = any(is_signed(summary, figure.name) for figure in figures)
+    floor, end = -1.0 if signed else 0.0, axis_end(figures)
+
+    def up(value: float) -> float:
+        share = min(1.0, max(0.0, (value - floor) / (end - floor)))
+        return round(BOTTOM - share * (BOTTOM - TOP), 1)
+
+    levels = [floor + step * (end - floor) / 4 for step in range(5)]
+    return up, [(up(level), f"{level:g}") for level in levels]
+
+
+def _point(label: str, figure: Figure, x: float, up: Callable[[float], float]) -> Point:
+    top = up(math.inf if figure.high is None else figure.high)
+    return Point(label, figure, x, up(figure.value or 0), top, up(figure.low or 0))
+
+
+def lower_is_better(figures: Iterable[Figure], summary: Summary) -> bool:
+    metrics = (summary.metrics.get(figure.name) for figure in figures)
+    return all(metric and metric.better == "lower" for metric in metrics)
 
 
 def _selected(name: str | None, figures: Mapping[str, Figure]) -> Figure | None:

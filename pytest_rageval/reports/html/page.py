@@ -2,21 +2,24 @@
 
 import base64
 import hashlib
-from collections import Counter
+import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from importlib.resources import files
+from pathlib import Path
+from urllib.parse import quote, urlencode
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from pytest_rageval.core.metrics import Figure
 from pytest_rageval.core.records import Record
 from pytest_rageval.core.text import counted
-from pytest_rageval.reports import wording
+from pytest_rageval.reports import layout, wording
 from pytest_rageval.reports.html import charts
 from pytest_rageval.reports.html.cases import pack_cases
 from pytest_rageval.runs.results import GateResult, Section, Summary
+from pytest_rageval.runs.together import figure_name
 
 _VERDICT_ORDER = ("fail", "inconclusive", "not_run", "pass")
 _SCRIPTS = ("page.js", "search.js", "case.js", "report.js")
@@ -49,13 +52,16 @@ def render_html(
         charts=charts,
         wording=wording,
         counted=counted,
+        layout=layout,
+        links=_links(summary),
+        cases_link=lambda **view: f"#cases?{urlencode(view)}",
         forests=lambda section: _forests(section, summary),
         signed=lambda name: wording.is_signed(summary, name),
     )
     gates = sorted(summary.gates.results, key=lambda gate: _VERDICT_ORDER.index(gate.verdict))
     page = environment.get_template("report.html.j2").render(
         gates=gates,
-        headline=_headline(summary),
+        headline=wording.standing(summary),
         started=_date(summary.started),
         reach=_reach(gates),
         style=(assets / "report.css").read_text(encoding="utf-8"),
@@ -73,26 +79,22 @@ def _date(started: str) -> str:
         return started
 
 
-def _headline(summary: Summary) -> tuple[str, str]:
-    """The run's verdict, and the words for it."""
-    verdicts = Counter(gate.verdict for gate in summary.gates.results)
-    total = verdicts.total()
-    gates = f"of {counted(total, 'gate')}"
-    if verdicts["fail"]:
-        return "fail", f"{verdicts['fail']} {gates} failed"
-    if summary.problems:
-        return "fail", "The run failed"
-    if verdicts["inconclusive"]:
-        return "inconclusive", f"{verdicts['inconclusive']} {gates} inconclusive"
-    if verdicts["not_run"]:
-        return "not_run", f"{verdicts['not_run']} {gates} not run"
-    return ("pass", f"{total} {gates} passed") if total else ("none", "No gates")
+def _links(summary: Summary) -> dict[str, str]:
+    """To the report of each of several runs, by the run's name and by those of its figures."""
+    links = {}
+    for name, run in summary.every_run.items():
+        if summary.folder and run.folder and (page := run.folder / "report.html").is_file():
+            path = Path(os.path.relpath(page, summary.folder)).as_posix()
+            links[name] = link = f"./{quote(os.fsencode(path))}"
+            for metric in run.figures:
+                links[figure_name(metric, name)] = f"{link}#cases?{urlencode({'metric': metric})}"
+    return links
 
 
 def _forests(section: Section, summary: Summary) -> list[tuple[str, list[FigureRow]]]:
     """The rows that share an axis, by their heading: rates, differences, then each unit's."""
     groups: dict[str, list[FigureRow]] = {"Metric": [], "Difference": []}
-    for name in section.rows:
+    for name in wording.rows_of(summary, section):
         gates = [gate for gate in summary.gates.results if gate.metric == name]
         figure = summary.figures[name]
         kind = "Difference" if wording.is_signed(summary, name) else "Metric"

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from pytest_rageval.core.findings import Findings, Grid, Table
 from pytest_rageval.core.metrics import Figure
-from pytest_rageval.core.records import Record
+from pytest_rageval.core.records import Record, named
 from pytest_rageval.core.text import counted
 from pytest_rageval.suites.conflict.items import DOCUMENTS_IN_AUDIT, POSITIONS
 from pytest_rageval.suites.conflict.metrics import POLICIES
@@ -29,10 +29,10 @@ def findings(records: Sequence[Record], figures: Mapping[str, Figure]) -> Findin
         POLICIES,
         {label: names for label, names in rows.items() if names[0] in figures},
     )
-    notes = []
+    more: list[Table | str] = [*_transitions(records)]
     if any("_minus_" in name and figure.selected for name, figure in figures.items()):
-        notes.append("Differences are paired over questions, and not adjusted for multiplicity.")
-    return Findings([grid, *_transitions(records)], notes, list(_warnings(records, figures)))
+        more.append("Differences are paired over questions, and not adjusted for multiplicity.")
+    return Findings([grid], warnings=list(_warnings(records, figures)), more=more)
 
 
 def _transitions(records: Sequence[Record]) -> Iterator[Table]:
@@ -65,12 +65,13 @@ def _warnings(records: Sequence[Record], figures: Mapping[str, Figure]) -> Itera
             "closed-book. Run more questions, or ones that the model knows."
         )
     # Open-book cases carry the closed-book reply too, so this also shows under `-k strict`.
-    unread = {r.unit for r in records if r.details.get("closed_book_answer", "") is None}
+    unread = {r.unit: r for r in records if r.details.get("closed_book_answer", "") is None}
     if unread:
         yield (
             f"On {counted(len(unread), 'question')} the closed-book reply was empty, cut off or "
-            "picked no option. That counts as wrong: outside the misleading rates, and inside "
-            "beneficial correction. For cut-off replies, raise conflict.max_tokens."
+            f"picked no option: {named(unread.values())}. That counts as wrong: outside the "
+            "misleading rates, and inside beneficial correction. "
+            "For cut-off replies, raise conflict.max_tokens."
         )
     for policy in POLICIES:
         control = figures.get(f"conflict.{policy}.clean_foil_rate")

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 
-from pytest_rageval.core.findings import Findings, Grid, Table
+from pytest_rageval.core.findings import Block, Findings, Grid, Table
 from pytest_rageval.core.metrics import Figure
 from pytest_rageval.core.records import UNMEASURED, Record
 from pytest_rageval.suites.grounding.items import (
@@ -29,13 +29,12 @@ def findings(records: Sequence[Record], figures: Mapping[str, Figure]) -> Findin
         return Findings()
     # Under `-k relaxed` there is no default prompt to speak of.
     main = [record for record in replied if record.tags["prompt"] == "cautious"] or replied
-    blocks = [
+    more: list[Block | str] = [
         *_slice_grid(figures),
         *(_verdict_table(of_kind, kind) for kind, of_kind in _by_kind(replied).items()),
-        *_prompt_grid(figures),
         *_probability_blocks(main, figures),
+        "Chance is the best score of a model that gives one answer throughout.",
     ]
-    notes = ["Chance is the best score of a model that gives one answer throughout."]
     # A model may say SUPPORTED to every claim, and yet vary its answers to questions.
     warnings = [*_constant_answer(main)] or [
         warning
@@ -46,8 +45,8 @@ def findings(records: Sequence[Record], figures: Mapping[str, Figure]) -> Findin
         if share >= FAILING_SHARE:
             warnings.append(sentence.format("Too"))
         elif share:
-            notes.append(sentence.format("At times"))
-    return Findings(blocks, notes, warnings)
+            more.append(sentence.format("At times"))
+    return Findings([*_prompt_grid(figures)], warnings=warnings, more=more)
 
 
 def _in(records: Sequence[Record], condition: str) -> list[Record]:

@@ -30,40 +30,47 @@ const chatBoxes = (turns) =>
       : [element("div", "role", turn[0]), textBox("prompt", turn[1])],
   );
 
-// Each run's version of one part, in columns.
-function sideBySide(parts) {
+const RUNS = ["Baseline", "This run"];
+
+// Each run's version of one part, in columns. A phone stacks them, so each names its run.
+function sideBySide(title, parts) {
   if (!parts.some(Boolean)) return null;
-  return element("div", "sides", parts.map((part) => part || element("div")));
+  const named = (at) => (parts.length === 1 ? title : `${title}: ${RUNS[at].toLowerCase()}`);
+  return element("div", "sides", parts.map((part, at) => (part ? titled(named(at), part) : element("div"))));
 }
 
-function replyPart(exchange, title) {
+const caveat = (text) => element("p", "", element("small", "caveat", text));
+
+function replyPart(exchange) {
   if (!exchange?.reply) return null;
   const chances = exchange.probabilities?.map(([label, p]) => `${label} ${p?.toFixed(2)}`);
-  return titled(
-    title,
-    textBox(exchange.unsupported ? "reply unsupported" : "reply", exchange.reply),
-    exchange.unsupported &&
-      element("p", "", element("small", "caveat", `Marked: ${count(exchange.unsupported, "sentence")} that the passages do not support.`)),
-    exchange.cut && element("p", "", element("small", "caveat", exchange.cut)),
-    chances && element("p", "", element("small", "", `Probabilities: ${chances.join(" · ")}`)),
-  );
-}
-
-function exchangeParts(exchanges, title = "Reply") {
-  const prompt = (e) => e?.prompt?.length && titled("Prompt", chatBoxes(e.prompt));
-  const passages = (e) => e?.passages && titled("Retrieved", e.passages.length ? chatBoxes(e.passages) : "Nothing.");
-  const shared = exchanges.length === 2 && exchanges[0] && !exchanges[0].prompt;
   return [
-    sideBySide(exchanges.map((exchange) => replyPart(exchange, title))),
-    shared
-      ? titled("Prompt, the same in both runs", chatBoxes(exchanges[1].prompt))
-      : sideBySide(exchanges.map(prompt)),
-    sideBySide(exchanges.map(passages)),
+    textBox(exchange.unsupported === undefined ? "reply" : "reply unsupported", exchange.reply),
+    exchange.unsupported && caveat(`Marked: ${count(exchange.unsupported, "sentence")} that the passages do not support.`),
+    exchange.unmarked && caveat("Unsupported, and not marked above:"),
+    exchange.unmarked && textBox("problem", exchange.unmarked),
+    exchange.cut && caveat(exchange.cut),
+    chances && element("p", "", element("small", "", `Probabilities: ${chances.join(" · ")}`)),
   ];
 }
 
+function exchangeParts(exchanges, question, title = "Reply") {
+  const prompt = (e) => e?.prompt?.length && chatBoxes(e.prompt);
+  const passages = (e) => e?.passages && (e.passages.length ? chatBoxes(e.passages) : "Nothing.");
+  const shared = exchanges.length === 2 && exchanges[0] && !exchanges[0].prompt && exchanges[1];
+  // A system's prompt is only its question, unless it has a history.
+  const bare = exchanges.at(-1)?.passages && isOnlyQuestion(exchanges.at(-1).prompt, question);
+  return [
+    sideBySide(title, exchanges.map(replyPart)),
+    sideBySide("Retrieved", exchanges.map(passages)),
+    !bare && (shared ? titled("Prompt, the same in both runs", chatBoxes(shared.prompt)) : sideBySide("Prompt", exchanges.map(prompt))),
+  ];
+}
+
+const isOnlyQuestion = (turns, question) => turns.length === 1 && plain(turns[0][1]) === question;
+
 // The last exchange is the case's own. Those before it are folded, and paired from the end.
-function exchangesView(sides) {
+function exchangesView(sides, question) {
   const now = sides.at(-1);
   const most = Math.max(...sides.map((side) => side.exchanges.length));
   const at = (back) => sides.map((side) => side.exchanges.at(back));
@@ -72,33 +79,54 @@ function exchangesView(sides) {
     const replies = at(back).map((exchange) => plain(exchange?.reply).replace(/(?<=^.{80}).+/su, "…") || "(none)");
     earlier.push(element("details", "", element("summary", "", replies.join(" → ")), exchangeParts(at(back))));
   }
-  if (!earlier.length) return exchangeParts(at(-1));
+  if (!earlier.length) return exchangeParts(at(-1), question);
   if (now.skipped) earlier.unshift(gap(now.skipped, "request"));
   const number = most - 1 + now.skipped;
   const folded = element("details", "", element("summary", "", count(number, "request")), earlier);
   return [
     titled("Earlier requests of this case, by their replies", number > 3 ? folded : earlier),
-    ...exchangeParts(at(-1), "Last reply"),
+    ...exchangeParts(at(-1), question, "Last reply"),
   ];
 }
 
-function factsPart({ facts, moreFacts }) {
-  if (!facts.length) return null;
-  const rows = facts.flatMap(([key, value]) => [element("dt", "", key), element("dd", "", marked(value))]);
-  return titled("Details", element("dl", "facts", rows), moreFacts && gap(moreFacts, "detail"));
+// A row for each label and a column for each run, so that no value can leave its label.
+function labelled(kind, columns) {
+  const maps = columns.map((pairs) => new Map(pairs));
+  const labels = [...new Set(columns.toReversed().flat().map(([label]) => label))];
+  if (!labels.length) return null;
+  const head = maps.length > 1 && element("tr", "head", element("td"), RUNS.map((run) => element("th", "", run)));
+  const row = (label) =>
+    element("tr", "", element("th", "", label), maps.map((map) => element("td", "", marked(map.get(label) ?? []))));
+  return element("table", `facts ${kind}`, head, labels.map(row));
 }
 
-function caseView(item, [now, before], tags) {
+// `found` and `foundBefore` are the views of a retrieval that came with the answer.
+function caseView(item, [now, before, found, foundBefore], tags) {
   const sides = before ? [before, now] : [now];
+  const parts = before ? [[foundBefore, before], [found, now]] : [[found, now]];
+  const table = (key) => labelled(key, parts.map((pair) => pair.flatMap((side) => side?.[key] ?? [])));
+  const [verdicts, facts] = [table("verdicts"), table("facts")];
+  const details = facts && [facts, now.moreFacts && gap(now.moreFacts, "detail")];
   const then = before ?? item.before;
-  const result = (title, side) =>
-    titled(title, scoreBadge(side), " ", element("strong", "", side.outcome), side.problem && textBox("problem", side.problem));
+  const result = (side) => [scoreBadge(side), " ", element("strong", "", side.outcome), side.problem && textBox("problem", side.problem)];
+  const causes = causesOf(item);
+  const evidence = found?.expected && plain(found.expected) !== plain(now.expected) && found.expected;
   return [
     element("h3", "", item.question, " ", changeBadge(item)),
     element("p", "", element("small", "", [item.id, ...tags].join(" · "))),
+    causes && element("p", "cause", causes),
+    sideBySide("Result", (then ? [then, now] : [now]).map(result)),
+    then && !before && element("p", "no-reply", element("small", "", "The baseline kept no reply: a baseline file holds only scores. Compare with a run folder to see both.")),
+    verdicts,
     now.expected && titled("Expected", textBox("expected", now.expected)),
-    sideBySide(then ? [result("Baseline", then), result("This run", now)] : [result("Result", now)]),
-    ...exchangesView(sides),
-    sideBySide(sides.map(factsPart)),
+    ...exchangesView(sides, item.question),
+    evidence && titled("Evidence that was to be found", textBox("evidence", evidence)),
+    details && (verdicts ? element("details", "numbers", element("summary", "", "Details"), details) : titled("Details", details)),
   ];
+}
+
+// What is newly at fault, where it got worse.
+function causesOf(item) {
+  const text = (item.worse ?? item.causes).join("; ");
+  return text && `${text[0].toUpperCase()}${text.slice(1)}.`;
 }

@@ -17,10 +17,27 @@ const plain = (pieces) => (pieces ?? []).map((p) => (typeof p === "number" ? "\n
 // A score short of 1 must not round up to it.
 const decimal = (score) => String(+(score < 1 ? Math.min(score, 0.99) : score).toFixed(2));
 
+// A browser may refuse storage to a local file. The theme then lasts until a reload.
+function storedTheme(theme) {
+  try {
+    if (theme) localStorage.setItem("rageval-theme", theme);
+    return localStorage.getItem("rageval-theme");
+  } catch {
+    return theme;
+  }
+}
+
 function switchTheme() {
   const root = document.documentElement;
   const system = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
-  root.dataset.theme = (root.dataset.theme ?? system) === "dark" ? "light" : "dark";
+  root.dataset.theme = storedTheme((root.dataset.theme ?? system) === "dark" ? "light" : "dark");
+}
+
+// The keyboard goes on from where the eye is.
+function moveTo(target) {
+  if (!target.hasAttribute("tabindex")) target.tabIndex = -1;
+  target.focus({ preventScroll: true });
+  target.scrollIntoView();
 }
 
 // A clipped 11 reads as 1, so a table that is too wide puts each row on several lines.
@@ -31,6 +48,7 @@ function fitTables() {
   }
 }
 
+if (storedTheme()) document.documentElement.dataset.theme = storedTheme();
 byId("theme").hidden = false;
 byId("theme").addEventListener("click", switchTheme);
 for (const event of ["resize", "toggle"]) addEventListener(event, fitTables, true);

@@ -1,7 +1,7 @@
 // The case browser. What it shows follows from the address: #SECTION?FILTER=VALUE&case=ID.
 
 const PAGE = 50;
-const FILTERS = ["suite", "metric", "outcome", "status", "show", "text"];
+const FILTERS = ["suite", "metric", "cause", "outcome", "status", "show", "text"];
 const form = byId("filters");
 const fields = form.elements;
 const chunks = new Map();
@@ -26,11 +26,24 @@ async function sidesOf(item) {
 
 const SHOWS = {
   "": () => true,
-  missed: (item) => item.score === null || item.score < 1,
+  missed: (item) => item.score === null || item.score < 1 || item.causes.length,
+  failed: (item) => item.failed,
   worse: (item) => item.worse,
   better: (item) => item.better,
-  changed: (item) => item.before && item.before.outcome !== item.outcome,
+  changed: (item) => item.changed,
 };
+const GATE_KINDS = new Map([["worse", "regression"], ["failed", "threshold"]]);
+
+// With a gated metric chosen, "worse" means worse on that metric.
+function showFilter({ show = "", metric }) {
+  const gates = state.index.gates.filter(([name, kind]) => name === metric && kind === GATE_KINDS.get(show));
+  const own = new Set(gates.flatMap((gate) => gate[2]));
+  if (gates.length) return (item) => own.has(item.position);
+  return Object.hasOwn(SHOWS, show) ? SHOWS[show] : () => false;
+}
+
+// The counts at the top are of what is newly at fault.
+const causesUnder = (item, show) => (GATE_KINDS.has(show) && item[show]) || item.causes;
 
 function offer(select, values) {
   const options = [...new Set(values)].slice(0, 1000).map((value) => new Option(value, value));
@@ -42,7 +55,9 @@ function offerChoices(chosenSuite) {
   const cases = state.cases.filter((item) => within(item.suite));
   const metrics = [...state.metrics].filter(([, shapes]) => within(state.index.shapes[shapes[0]][0]));
   offer(fields.metric, metrics.map(([name]) => name));
-  offer(fields.outcome, [...new Set(cases.map((item) => item.outcome))].filter(Boolean).sort());
+  offer(fields.cause, cases.flatMap((item) => [item.causes, item.worse, item.failed].flat().filter(Boolean)).sort());
+  fields.cause.parentElement.hidden = fields.cause.length === 1 && !readView().cause;
+  offer(fields.outcome, [...new Set(cases.flatMap((item) => item.outcomes))].filter(Boolean).sort());
   offer(fields.status, cases.map((item) => item.status));
 }
 
@@ -58,11 +73,14 @@ function fillForm(view) {
 
 async function matching(view, words) {
   const shapes = view.metric && new Set(state.metrics.get(view.metric));
+  const shown = showFilter(view);
   const kept = state.cases.filter(
     (item) =>
-      ["suite", "outcome", "status"].every((key) => !view[key] || item[key] === view[key]) &&
-      (!shapes || shapes.has(item.shape)) &&
-      (!view.show || (Object.hasOwn(SHOWS, view.show) && SHOWS[view.show](item))),
+      ["suite", "status"].every((key) => !view[key] || item[key] === view[key]) &&
+      (!view.outcome || item.outcomes.includes(view.outcome)) &&
+      (!view.cause || causesUnder(item, view.show).includes(view.cause)) &&
+      (!shapes || item.shapes.some((shape) => shapes.has(shape))) &&
+      shown(item),
   );
   if (!words.length) return kept;
   for (const item of kept) item.text ??= searchable(item, await sidesOf(item));
@@ -73,7 +91,14 @@ async function matching(view, words) {
 
 const readView = () => Object.fromEntries(new URLSearchParams(location.hash.match(/\?.*/)?.[0]));
 const sectionOf = (hash) => hash.slice(1).split("?")[0];
-const scrollToSection = (hash) => (byId(sectionOf(hash)) ?? document.body).scrollIntoView();
+// On a phone the open case is below the list, and out of sight.
+const isStacked = () => byId("case").offsetTop > byId("case-list").getBoundingClientRect().bottom + scrollY;
+
+function scrollToSection(hash) {
+  const section = sectionOf(hash);
+  const toCase = section === "cases" && readView().case && isStacked();
+  moveTo(byId(toCase ? "case" : section) ?? byId("top"));
+}
 
 function address(section, view) {
   const query = String(new URLSearchParams(Object.entries(view).filter(([, value]) => value)));
@@ -85,7 +110,7 @@ function go(view, run = null) {
   const hash = address("cases", view);
   const replaces = hash === location.hash || (run && history.state?.run === run);
   history[replaces ? "replaceState" : "pushState"]({ run }, "", hash);
-  show();
+  return show();
 }
 
 const openCase = (item, run) => go({ ...readView(), case: item.id }, run);
@@ -105,13 +130,13 @@ function listItem(item) {
     "button",
     "",
     element("span", "question", item.question),
-    element("small", "", `${item.suite} · ${item.id.split("/").at(-1)}`),
+    element("small", "", [item.suite, item.ids.length === 1 && item.id.split("/").at(-1), causesOf(item)].filter(Boolean).join(" · ")),
     element("span", "quiet", item.preview === "" ? "(empty reply)" : (item.preview ?? item.outcome)),
     element("span", "", changeBadge(item), " ", scoreBadge(item)),
   );
   button.type = "button";
   button.dataset.case = item.id;
-  button.addEventListener("click", () => openCase(item));
+  button.addEventListener("click", () => openCase(item).then(() => isStacked() && moveTo(byId("case"))));
   return element("li", "", button);
 }
 
@@ -158,11 +183,11 @@ async function show() {
   for (const link of document.querySelectorAll("nav a")) link.hash = address(sectionOf(link.hash), view);
   if (words.length) byId("case-count").textContent = "Searching…";
   const listed = await matching(view, words);
-  const item = view.case ? state.cases.find(({ id }) => id === view.case) : listed[0];
+  const item = view.case ? state.cases.find(({ ids }) => ids.includes(view.case)) : listed[0];
   const sides = item && (await sidesOf(item));
   if (turn !== state.turn) return;
 
-  const all = count(state.cases.length, "case");
+  const all = count(state.cases.length, state.index.noun);
   byId("case-count").textContent = listed.length === state.cases.length ? all : `${whole(listed.length)} of ${all}`;
   const first = Math.floor(Math.max(0, listed.indexOf(item)) / PAGE) * PAGE;
   const listKey = JSON.stringify([first, FILTERS.map((name) => view[name])]);
@@ -174,7 +199,7 @@ async function show() {
 
   const pane = byId("case");
   if (item) {
-    const tags = state.index.shapes[item.shape][1].map(([key, value]) => `${key}: ${value}`);
+    const tags = state.index.shapes[item.shapes.at(-1)][1].filter(([key]) => key !== "stage").map(([key, value]) => `${key}: ${value}`);
     pane.replaceChildren(...caseView(item, sides, tags).filter(Boolean));
     markWords(pane, words);
     unfoldHits(pane, words);
@@ -186,18 +211,19 @@ async function show() {
 
 // Start
 
-function caseFrom([id, question, shape, status, outcome, score, preview, then, worse], position) {
+function caseFrom(row, position) {
+  const [ids, question, status, outcome, outcomes, score, preview, causes, then, rose, changed, shapes, worse, failed] = row;
   const before = then && { outcome: then[0], score: then[1] };
-  const better = typeof before?.score === "number" && score !== null && score > before.score;
-  const suite = state.index.shapes[shape][0];
-  return { id, question, position, shape, suite, status, outcome, score, preview, before, worse, better };
+  const suite = state.index.shapes[shapes[0]][0];
+  const known = { id: ids.at(-1), position, suite, before, better: rose && !worse };
+  return { ...known, ids, question, status, outcome, outcomes, score, preview, causes, changed, shapes, worse, failed };
 }
 
 function applyForm(event) {
   const view = Object.fromEntries(new FormData(form));
   if (event.target === fields.suite) {
     offerChoices(view.suite);
-    for (const name of ["metric", "outcome", "status"]) {
+    for (const name of ["metric", "cause", "outcome", "status"]) {
       if (![...fields[name].options].some(({ value }) => value === view[name])) delete view[name];
     }
   }
@@ -208,7 +234,7 @@ async function start() {
   state.index = await unpack("case-index");
   state.metrics = new Map(state.index.metrics);
   // What got worse comes first, and cases that asked no model come last.
-  const rank = (item) => (item.worse ? 0 : item.preview === null ? 2 : 1);
+  const rank = (item) => (item.worse ? 0 : item.failed ? 1 : item.preview === null ? 3 : 2);
   state.cases = state.index.rows.map(caseFrom).sort((a, b) => rank(a) - rank(b));
   offer(fields.suite, state.index.shapes.map(([suite]) => suite));
   form.addEventListener("input", applyForm);
@@ -217,11 +243,10 @@ async function start() {
   byId("case-list").addEventListener("keydown", moveInList);
   byId("previous").addEventListener("click", () => openCase(state.listed[state.first - PAGE]));
   byId("next").addEventListener("click", () => openCase(state.listed[state.first + PAGE]));
-  for (const link of document.querySelectorAll("main a[href='#cases']")) link.hash = address("cases", link.dataset);
   // To the browser, an address with filters names no element.
   document.addEventListener("click", (event) => {
     const link = event.target.closest("a");
-    if (link?.hash === location.hash) scrollToSection(link.hash);
+    if (link?.href === location.href) scrollToSection(link.hash);
   });
   addEventListener("popstate", arrive);
   byId("browser").hidden = !state.cases.length;
