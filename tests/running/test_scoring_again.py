@@ -64,7 +64,7 @@ def test_a_baseline_judged_otherwise_is_scored_again_or_refused(doubles):
 
 
 def test_a_stored_run_names_no_judge_to_open(doubles, project):
-    rows = [{"question": "Where?", "response": "Here", "reference": "There"}]
+    rows = [{"question": f"Where {n}?", "response": "Here", "reference": "There"} for n in range(9)]
     project.write("log.json", json.dumps(rows))
     project.write("grader.py", "def reply(messages):\n    open('asked', 'w')\n    return 'Yes'")
     judge, data = "python:grader:reply", "--rageval-data=logs=log.json"
