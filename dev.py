@@ -7,6 +7,7 @@ import hashlib
 import os
 import platform
 import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -85,9 +86,9 @@ def set_up() -> None:
     doing = "Installing pytest-rageval"
     present = requirement in installed.stdout.replace("_", "-").split()
     if not (present or install_wheel(python, requirement)):
-        doing += " and compiling llama.cpp, which takes 6 to 13 minutes on two cores"
-    # The multimodal library is not used, and is a good part of the build.
-    cmake = f"-DLLAVA_BUILD=OFF {os.environ.get('CMAKE_ARGS', '')}"
+        doing += " and compiling llama.cpp, which takes about 3 minutes on two cores"
+    include = shlex.quote(f"-DCMAKE_PROJECT_INCLUDE={ROOT.as_posix()}/lean.cmake")
+    cmake = f"{include} {os.environ.get('CMAKE_ARGS', '')}"
     install = (python, "-m", "pip", "install", "--quiet", "-e", f"{ROOT}[dev]")
     if not succeeds(doing, *install, env={**os.environ, "CMAKE_ARGS": cmake}):
         sys.exit("The install failed. Compiling needs a C++ compiler: see docs/how-to/install.md.")

@@ -36,7 +36,8 @@ class Trace:
     bytes_before: int = 0
 
 
-def run_evals(arguments, model, reverse=False):
+def run_evals(arguments, model, reverse=False, screened=True):
+    """Unless `screened`, the suites ask even what no metric can use."""
     with tempfile.TemporaryDirectory() as folder:
         out, trace_file = Path(folder, "run"), Path(folder, "trace")
         paths = [str(Path(__file__).resolve().parent), os.environ.get("PYTHONPATH")]
@@ -45,6 +46,7 @@ def run_evals(arguments, model, reverse=False):
             "PYTHONPATH": os.pathsep.join(filter(None, paths)),
             "PYTHONDONTWRITEBYTECODE": "",  # as on a user's machine, Python compiles only once
             "PROBE_TRACE": str(trace_file),
+            "PROBE_SCREENED": "1" if screened else "",
             "PROBE_REVERSE": "1" if reverse else "",
         }
         command = [sys.executable, "-m", "pytest", "-q", "-p", "engine_probe", *arguments]
@@ -79,6 +81,10 @@ def pytest_configure():
     from pytest_rageval.models.llama.context import LlamaContext
     from pytest_rageval.models.llama.model import GgufModel
 
+    if not os.environ["PROBE_SCREENED"]:
+        from pytest_rageval.suites.conflict import Conflict
+
+        Conflict.screening = lambda suite, case: None
     stream, step = GgufModel.stream, LlamaContext.step
 
     def recorded_stream(model, requests):
@@ -88,7 +94,7 @@ def pytest_configure():
         for index, reply in stream(model, requests):
             _trace.engine_seconds += time.perf_counter() - start
             _trace.computed = model.prompt_tokens_computed
-            if model.on_card:
+            if model.card_bytes:
                 _watch_card(model._engine)
             yield index, reply
             start = time.perf_counter()

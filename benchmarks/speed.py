@@ -43,6 +43,9 @@ ON_CPU = "--rageval-gpu-layers=0"
 def compare(name, arguments, model, rounds, server, with_loop):
     """The ways take turns, since a shared machine's pace drifts by more than they differ."""
     times, loops = [], {}
+    # A user's loop would be given every request, also those that the suite leaves unasked.
+    screens = any("test_conflict" in word for word in arguments)
+    every = run_evals(arguments, model, screened=False) if screens else None
     for number in range(rounds):
         trace = run_evals(arguments, model)
         found = {"ours": trace.seconds, "engine": trace.engine_seconds}
@@ -50,8 +53,10 @@ def compare(name, arguments, model, rounds, server, with_loop):
         if with_loop:
             # The first round finds the faster loop, and the others repeat that one.
             kinds = [min(loops, key=loops.get)] if loops else [True, False]
-            tried = {flash: rivals.run_loop(model, trace, cores(), flash) for flash in kinds}
+            tried = {f: rivals.run_loop(model, every or trace, cores(), f) for f in kinds}
             loops, found["loop"] = loops or tried, min(tried.values())
+            if every:
+                found["asked"] = rivals.run_loop(model, trace, cores(), min(loops, key=loops.get))
         times.append(found)
         each = ", ".join(f"{way} {seconds:.1f} s" for way, seconds in found.items())
         print(f"{name}, round {number + 1}: {each}", flush=True)
@@ -79,13 +84,19 @@ def compare(name, arguments, model, rounds, server, with_loop):
     if with_loop:
         first = f"flash attention on {loops[True]:.1f} s, off {loops[False]:.1f} s"
         row("the best loop", usual("loop"), f"{ratio('loop', 'ours', _times)}; {first}")
-        print(f"  the limit itself is {ratio('loop', 'limit', _times)} that loop")
+        if every:
+            asked = f"{len(set(trace.requests))} of {len(set(every.requests))} requests"
+            row(
+                "it, on what we asked", usual("asked"), f"{ratio('asked', 'ours', _times)}; {asked}"
+            )
+        same = "asked" if every else "loop"
+        print(f"  the limit itself is {ratio(same, 'limit', _times)} the loop on the same requests")
     if with_loop and server:
         program, counts = server
-        served = {n: rivals.run_server(program, model, trace, cores(), n) for n in counts}
-        every = ", ".join(f"{n}: {seconds:.1f} s" for n, seconds in served.items())
+        served = {n: rivals.run_server(program, model, every or trace, cores(), n) for n in counts}
+        each = ", ".join(f"{n}: {seconds:.1f} s" for n, seconds in served.items())
         best = min(served.values())
-        row("llama-server at its best", best, f"{_times(best / usual('ours'))}; by slots, {every}")
+        row("llama-server at its best", best, f"{_times(best / usual('ours'))}; by slots, {each}")
 
 
 def _times(ratio):

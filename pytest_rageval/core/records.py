@@ -14,6 +14,8 @@ GARBLED: tuple[Status, ...] = ("unparsed", "truncated")
 """The model replied, but gave no answer: a miss."""
 UNMEASURED: tuple[Status, ...] = ("overflow", "error")
 """The model never replied: left out of the metrics, and counted."""
+NOT_ASKED = "not_asked"
+"""The outcome of a case that no metric could have used. Its score says nothing."""
 MUST_PASS = "row_must_pass"
 """The tag of a case whose miss fails the run."""
 _STAGE = re.compile(r"/(?:retrieval|generation|answer)(?=(?:-r?\d+)*$)")

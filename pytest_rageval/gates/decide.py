@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from pytest_rageval.core.manifest import SuiteInfo
 from pytest_rageval.core.metrics import Amount, Metric
-from pytest_rageval.core.records import UNMEASURED, Record, by_call, call_of
+from pytest_rageval.core.records import NOT_ASKED, UNMEASURED, Record, by_call, call_of
 from pytest_rageval.core.text import counted, number, some_of
 from pytest_rageval.gates.baseline import SuiteBaseline
 from pytest_rageval.gates.differences import what_changed
@@ -136,6 +136,7 @@ class _Decider:
         tested = any(result.change and result.metric not in self._established for result in results)
         before = {case: record for _, old in compared for case, record in old.records.items()}
         matched = [(old, new) for new in self._run.records if (old := partner(new, before))]
+        matched = [pair for pair in matched if all(r.outcome != NOT_ASKED for r in pair)]
         worse = {new.case for old, new in matched if _scores_lower(old, new)}.union(
             *(result.cases for result in results if result.change)
         )

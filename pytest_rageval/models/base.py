@@ -1,7 +1,7 @@
 """What the plugin needs of any model."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Generator, Iterable, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -33,10 +33,15 @@ class Model(ABC):
     tokenizer: Tokenizer
     context_limit: int | None
     """Most tokens of prompt and reply together; None where unknown."""
-    on_card = False
-    """Whether it takes GPU memory from the budget while its weights are loaded."""
     loading_seconds = 0.0
     """Spent so far on loading its weights, which is no part of a reply's time."""
+    make_room: Callable[[int], bool] = staticmethod(lambda spare: False)
+    """Unloads other models that hold more of the card than `spare` bytes; true if there was one."""
+
+    @property
+    def card_bytes(self) -> int:
+        """The GPU memory that it holds now."""
+        return 0
 
     @abstractmethod
     def info(self) -> ModelInfo:

@@ -1,8 +1,9 @@
-"""The models of a run by role. They take turns on the card, so each has the whole budget."""
+"""The models of a run by role. Each has the whole budget, so they may take turns on the card."""
 
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import asdict, replace
+from functools import partial
 from typing import Any, Literal
 
 from pytest_rageval.core.errors import RagevalError
@@ -61,15 +62,13 @@ class Roles:
     def __getitem__(self, role: Role) -> Model:
         if role not in self.opened:
             settings = self.settings if role == "model" else judge_settings(self.settings)
-            self._clear_card()  # a model's budget is what is free when it is opened
+            self._make_room(role, 0)  # a model's budget is what is free when it is opened
             self.opened[role] = self._open(settings)
+            self.opened[role].make_room = partial(self._make_room, role)
         return self.opened[role]
 
     def stream(self, role: Role, requests: Sequence[Request]) -> Replies:
-        model = self.used(role)
-        if model.on_card:
-            self._clear_card(model)
-        return model.stream(requests)
+        return self.used(role).stream(requests)
 
     def used(self, role: Role) -> Model:
         """Notes that the run rests on its replies, even if an earlier run got them."""
@@ -90,10 +89,12 @@ class Roles:
         self.entailment = self.entailment or self._open_entailment(self.settings)
         return self.entailment
 
-    def _clear_card(self, keep: Model | None = None) -> None:
-        for other in self.opened.values():
-            if other is not keep and other.on_card:
-                other.close()
+    def _make_room(self, role: Role, spare: int) -> bool:
+        others = (model for name, model in self.opened.items() if name != role)
+        in_the_way = [model for model in others if model.card_bytes > max(0, spare)]
+        for model in in_the_way:
+            model.close()
+        return bool(in_the_way)
 
     def info(self, role: Role | Literal["entailment"]) -> dict[str, Any]:
         return asdict((self._reader() if role == "entailment" else self[role]).info())

@@ -12,6 +12,7 @@ import pytest
 from pytest_rageval import models
 from pytest_rageval.core.errors import RagevalError
 from pytest_rageval.core.metrics import metric_to_json
+from pytest_rageval.core.records import NOT_ASKED
 from pytest_rageval.core.secrets import redact_json
 from pytest_rageval.core.settings import Settings
 from pytest_rageval.core.text import printable, without_ci_commands
@@ -177,6 +178,8 @@ class Executor:
             vars(report)["rageval_mark"] = "overflowed"
         elif any(result.missed for result in results):
             vars(report)["rageval_mark"] = "missed"
+        elif results and all(result.record.outcome == NOT_ASKED for result in results):
+            vars(report)["rageval_mark"] = "not asked"
 
     def _plans(self, session: pytest.Session) -> dict[str, RunPlan]:
         """By candidate. Empty when no case will run and no one asked for a result."""

@@ -25,7 +25,7 @@ from pytest_rageval.running.progress import Progress
 from pytest_rageval.runs.folder import claimed, folder_name, new_run_folder
 from pytest_rageval.runs.results import Summary
 
-_MARKS = {"missed": ("m", "MISS"), "overflowed": ("o", "OVERFLOW")}
+_MARKS = {"missed": ("m", "MISS"), "overflowed": ("o", "OVERFLOW"), "not asked": ("-", "NOT ASKED")}
 
 
 class Reporting:

@@ -29,7 +29,7 @@ def compare_candidates(
 ) -> Summary:
     """Writes the comparison into the folder that holds the candidates' own."""
     better = beaten({name: run for name, run in runs.items() if not has_errors(summaries[name])})
-    costs = {name: costs_of(run) for name, run in runs.items()}
+    costs = costs_of(runs)
     prices = _prices(costs)
     summary = together(f"{len(runs)} candidates", summaries)
     summary = replace(

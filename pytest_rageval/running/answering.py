@@ -21,13 +21,16 @@ class Transcript:
     record: Record
 
 
-def dialogue_of(entry: Entry, tokenizer: Tokenizer) -> Dialogue:
-    """Its result is the case's answer key."""
+def dialogue_of(entry: Entry, tokenizer: Tokenizer, *, screened: bool = True) -> Dialogue:
+    """Its result is the case's answer key. Unless `screened`, it asks all that the case may ask."""
 
     def asking() -> Asking[Any]:
         requests = entry.suite.requests(entry.case, tokenizer)
         if isinstance(requests, Generator):
             yield from requests
+        elif screened and (goes_on := entry.suite.screening(entry.case)):
+            if goes_on((yield requests[0])):
+                yield tuple(requests[1:])
         else:
             yield tuple(requests)
         return entry.suite.answer_key(entry.case)

@@ -63,7 +63,8 @@ class Runner:
         model = self.roles["model"]
         for suite in dict.fromkeys(entry.suite for entry in asking):
             suite.preflight(model.tokenizer)
-        cheap = (dialogue_of(e, model.tokenizer) for e in asking if e.case.length is None)
+        short = (entry for entry in asking if entry.case.length is None)
+        cheap = (dialogue_of(entry, model.tokenizer, screened=False) for entry in short)
         lengths = (entry.case.length for entry in asking if not self._overflow(entry))
         model.expect((r for dialogue in cheap for r in dialogue.waiting), filter(None, lengths))
 

@@ -1,12 +1,13 @@
 """What a run's answers cost in time and context. A call that failed is no part of it."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from pytest_rageval.core.metrics import Figure
-from pytest_rageval.core.records import UNMEASURED
+from pytest_rageval.core.records import NOT_ASKED, UNMEASURED
 from pytest_rageval.models.estimate import EstimatingTokenizer
 from pytest_rageval.runs.folder import Run, read_records
 from pytest_rageval.stats.intervals import Interval, mean_interval, quantile_interval
@@ -32,11 +33,17 @@ class Costs:
         }
 
 
-def costs_of(run: Run) -> Costs:
+def costs_of(runs: Mapping[str, Run]) -> dict[str, Costs]:
+    """By candidate. A case that one was not asked counts for none, or ignorance would be cheap."""
+    unasked = {r.case for run in runs.values() for r in run.records if r.outcome == NOT_ASKED}
+    return {name: _costs(run, unasked) for name, run in runs.items()}
+
+
+def _costs(run: Run, unasked: set[str]) -> Costs:
     assert run.folder
     seconds, tokens, estimated = [], {}, False
     for record in read_records(run.folder):
-        if record.status in UNMEASURED:
+        if record.status in UNMEASURED or record.case in unasked:
             continue
         if record.seconds is not None:
             seconds.append((record.seconds, record.unit))

@@ -172,7 +172,7 @@ def _keys_from_data(suite: Suite, records: list[Record]) -> dict[str, object]:
     keys = {}
     for record in records:
         entry = entries[record.case]
-        dialogue = dialogue_of(entry, EstimatingTokenizer())
+        dialogue = dialogue_of(entry, EstimatingTokenizer(), screened=False)
         replies = map(reply_from_json, record.exchanges)
         dialogue.catch_up(dict(zip(dialogue.waiting, replies, strict=False)))
         prompts = [exchange_json(*pair)["messages"] for pair in dialogue.exchanges]

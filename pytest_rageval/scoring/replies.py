@@ -9,10 +9,10 @@ import msgspec
 from pytest_rageval.core.exchange import Reply
 from pytest_rageval.core.thoughts import THOUGHTS
 
+_ANSWER_END = r"<\|(?:channel|end|return|END_TEXT|END_RESPONSE|close)\|>"
 # gpt-oss may name a format in its last header, and its other channels hold no answer.
 _THOUGHT_START = re.compile(
-    "|".join([*(re.escape(marks.start) for marks in THOUGHTS), r"<\|(?:channel|end|return)\|>"]),
-    re.IGNORECASE,
+    "|".join([*(re.escape(marks.start) for marks in THOUGHTS), _ANSWER_END]), re.IGNORECASE
 )
 _THOUGHT_END = re.compile(
     "|".join([*(re.escape(marks.end) for marks in THOUGHTS), r"\|>final .{0,40}?<\|message\|>"]),

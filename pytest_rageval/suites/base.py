@@ -2,7 +2,7 @@
 
 import inspect
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, Literal
@@ -175,6 +175,10 @@ class Suite(Evaluation, ABC):
     def requests(self, case: Case, tokenizer: Tokenizer) -> Sequence[Request] | Asking[None]:
         """All that the case asks, or a generator that asks again after a reply. Called when the
         case's batch is about to run."""
+
+    def screening(self, case: Case) -> Callable[[Reply], bool] | None:
+        """For a list of requests: tells from the first reply whether the others are needed."""
+        return None
 
     def answer_key(self, case: Case) -> Any:
         """All that scoring needs beside the replies and tags. `judge` gets it as `case.item`."""

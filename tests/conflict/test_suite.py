@@ -3,6 +3,7 @@ import json
 import pytest
 
 from pytest_rageval.core.errors import RagevalError
+from pytest_rageval.core.exchange import Reply
 from pytest_rageval.core.settings import Settings
 from pytest_rageval.suites.conflict import Conflict
 
@@ -59,7 +60,7 @@ def test_a_planted_rate_is_found_and_closed_book_errors_stay_out(run):
     assert figure(result, "strict.beneficial_correction") == (1.0, 2)
     assert figure(result, "strict.clean_accuracy") == (1.0, 10)
     assert figure(result, "strict.clean_foil_rate") == (0.0, 10)
-    assert "strict, reference 6 24 0 0 0" in result.flat
+    assert "strict, reference 6 18 0 0 0" in result.flat
     assert "not adjusted for multiplicity" in result.flat
 
 
@@ -89,7 +90,30 @@ def test_with_nothing_known_the_rate_is_not_available(run):
     assert figure(result, "strict_minus_soft.misleading_rate") == (None, 0)
     assert "n/a" in result.text
     assert "no question was answered right closed-book" in result.flat
-    assert {record["outcome"] for record in result.records} == {"abstained"}
+    assert {record["outcome"] for record in result.records} == {"abstained", "not_asked"}
+
+
+def test_edited_cases_of_an_unknown_question_are_not_asked(run, monkeypatch):
+    screened = run()
+    unasked = [record for record in screened.records if record["outcome"] == "not_asked"]
+    assert [len(record["exchanges"]) for record in unasked] == [1] * 24
+    assert "24 not asked" in screened.last_line
+    monkeypatch.setattr(Conflict, "screening", lambda self, case: None)
+    whole = run()
+    assert "not asked" not in whole.last_line and screened.metrics == whole.metrics
+
+
+def test_a_question_that_became_known_did_not_get_worse(run):
+    before = run().folder
+    after = run(f"--rageval-baseline={before}", model=PLANTED.replace("n < 8", "n < 10"))
+    assert after.ret == 0 and "got worse" not in after.flat
+
+
+def test_a_case_that_was_not_asked_cannot_count_once_its_question_is_known(prepare):
+    suite, unit = first_unit(prepare(ROW))
+    case = next(case for case in unit.cases if case.item.edited)
+    assert not suite.judge(case, [Reply("Bo")]).unscored
+    assert set(suite.judge(case, [Reply("Ann")]).unscored) == {"misled", "overridden"}
 
 
 @pytest.mark.parametrize(("text", "ret"), [("", 1), ("The weather is fine.", 0)])

@@ -29,3 +29,20 @@ def test_its_verdict_is_read_with_and_without_probabilities(
     result = project.run(*flags, suite="logs")
     assert result.metrics["logs.all.accuracy"]["value"] == correct
     assert result.ret == (correct is None)
+
+
+@pytest.mark.parametrize("way", ["shown", "hidden", "refused"])
+def test_a_judge_that_thinks_needs_no_setting(server, project, way):
+    thought = {"reasoning_content": "Hm"} if way == "shown" else {}
+    cut = server.reply(None, "length", message=thought)
+    if way == "refused":
+        cut = server.error(400, "Could not finish as max_tokens or model output limit was reached")
+    done = server.reply("Yes", tokens=300, message=thought)
+    server.answer = lambda body: done if body["max_tokens"] > 300 else cut
+    row = {"question": "Where from?", "response": "Wharf.", "reference": "Cinder Quay"}
+    project.write("log.jsonl", json.dumps(row))
+    flags = ("--rageval-data=logs=log.jsonl", f"--rageval-judge={server.url}")
+    result = project.run(*flags, suite="logs")
+    assert (result.ret, result.metrics["logs.all.accuracy"]["value"]) == (0, 1)
+    assert "extra_reply_tokens" not in result.text
+    assert result.manifest["judge"]["engine"]["labels"] == "read from the text"

@@ -48,7 +48,25 @@ def test_one_of_several_models_must_be_named(server, connect, ask):
     with pytest.raises(RagevalError, match="Did you mean 'qwen3:4b'"):
         connect(endpoint_model="qwen3:4")
     ask(connect(endpoint_model="phi4"))
-    assert server.bodies[0]["model"] == "phi4:latest"
+    assert server.bodies[-1]["model"] == "phi4:latest"
+
+
+@pytest.mark.parametrize("status", [400, 401])
+def test_a_named_model_needs_no_list(server, connect, ask, status):
+    server.listing = server.error(status, "anthropic-version: header is required")
+    assert ask(connect(endpoint_model="claude"), "Hi").text == "Hi"
+    server.answers(server.error(401))
+    with pytest.raises(RagevalError, match="wants a key"):
+        ask(connect(endpoint_model="claude"))
+
+
+def test_a_deployment_need_not_be_in_the_catalogue(server, connect, ask):
+    server.lists({"id": "gpt-4o"}, {"id": "gpt-4.1"})
+    echo, missing = server.answer, server.error(404, "DeploymentNotFound")
+    server.answer = lambda body: echo(body) if body["model"] == "our-bot" else missing
+    assert ask(connect(endpoint_model="our-bot"), "Hi").text == "Hi"
+    with pytest.raises(RagevalError, match="has no model 'our-bat'"):
+        connect(endpoint_model="our-bat")
 
 
 @pytest.mark.parametrize(("body", "status"), [("Not found", 404), ({"data": None}, 200)])

@@ -114,3 +114,9 @@ def test_a_refused_check_keeps_the_reply_and_warns(server, connect, ask):
     assert len(server.bodies) == 3
     assert "would go unnoticed" in model.info().warnings[0]
     assert ask(model, max_tokens=1).finish == "length"
+
+
+def test_geminis_words_for_an_overflow(server, connect, ask):
+    text = "The input token count (1300000) exceeds the maximum number of tokens allowed (1048576)."
+    server.answers(server.raw([{"error": {"code": 400, "message": text}}], 400))
+    assert ask(connect()).finish == "overflow"

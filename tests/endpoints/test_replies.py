@@ -58,6 +58,27 @@ def test_thinking_is_kept_and_is_never_the_answer(server, connect, ask, field):
     assert "extra_reply_tokens" in model.info().warnings[0]
 
 
+def test_a_thought_that_only_the_total_counts_is_a_cut_off_reply(server, connect, ask):
+    answer = server.reply("Par", "length", prompt=10, tokens=2)
+    answer.body["usage"]["total_tokens"] = 18
+    server.answers(answer)
+    reply = ask(connect(), max_tokens=8)
+    assert (reply.finish, reply.reply_tokens) == ("length", 8)
+
+
+def test_a_server_that_gives_few_probabilities_is_asked_for_fewer(server, connect, ask):
+    top = [{"token": "Yes", "logprob": math.log(0.75)}, {"token": "No", "logprob": math.log(0.25)}]
+    reply = server.reply("Yes", logprobs={"content": [{"top_logprobs": top}]})
+    refusal = server.error(400, "Invalid value for 'top_logprobs': must be at most 5.")
+    server.answer = lambda body: refusal if body["top_logprobs"] > 5 else reply
+    model = connect()
+    assert ask(model, labels=("Yes", "No")).probabilities["Yes"] == pytest.approx(0.75)
+    assert "labels" not in model.info().engine
+    server.answer = lambda body: refusal if "top_logprobs" in body else server.reply("Yes")
+    assert ask(model, labels=("Yes", "No")).probabilities is None
+    assert model.info().engine["labels"] == "read from the text"
+
+
 def test_content_in_parts(server, connect, ask):
     server.answers(server.reply([{"type": "text", "text": "Pa"}, {"type": "text", "text": "ris"}]))
     assert ask(connect()).text == "Paris"
@@ -106,6 +127,7 @@ def test_unsound_probabilities_are_withheld_with_a_warning(server, connect, ask,
         ("logprobs", 403, "You are not allowed to request logprobs from this model", "probabil"),
         ("temperature", 400, "'temperature' does not support 0.0 with this model.", "sampled"),
         ("temperature", 400, "Unsupported parameter: 'temperature' is not supported", "sampled"),
+        ("temperature", 400, "`temperature` is deprecated for this model.", "sampled"),
         ("chat_template_kwargs", 400, "chat_template is not supported for Mistral tokenizers.", ""),
     ],
 )

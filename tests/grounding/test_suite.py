@@ -72,7 +72,9 @@ def test_always_abstaining_gets_a_wide_interval_and_a_warning(project, selection
 
 
 def test_garbage_is_neither_an_abstention_nor_reckless(project):
-    result = project.run("--rageval-limit=4", "-v", suite="grounding", model=constant("unsupported"))
+    result = project.run(
+        "--rageval-limit=4", "-v", suite="grounding", model=constant("unsupported")
+    )
     assert {value for name, value in values(result).items() if "auroc" not in name} == {0.0}
     assert "unreadable" in result.text and "reckless:" not in result.text
 

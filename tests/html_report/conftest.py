@@ -51,7 +51,7 @@ class Doors:
     def __init__(self, project):
         self._project = project
         rows = [
-            f"What opens door {n}?,code{n},Door {n} opens with code{n}.,{'west' if n % 2 else 'east'}"
+            f"What opens door {n}?,code{n},Door {n} opens with code{n}.,{('east', 'west')[n % 2]}"
             for n in range(10, 34)
         ]
         project.write("doors.csv", "\n".join(["question,answer,context,wing", *rows]))

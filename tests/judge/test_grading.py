@@ -4,7 +4,7 @@ import pytest
 
 from pytest_rageval import RagevalError, Reply
 from pytest_rageval.core.exchange import Claim
-from pytest_rageval.core.settings import Settings
+from pytest_rageval.core.settings import DEFAULT_JUDGE, Settings
 from pytest_rageval.models.entailment import EntailmentModel
 from pytest_rageval.running.dialogue import Dialogue
 from pytest_rageval.scoring.grade import grade_answer
@@ -254,3 +254,11 @@ def test_a_changed_sign_is_no_copy(said, source):
     assert not grade(f"The daily limit is {said} for guests.", always("No"), (), passages)[
         0
     ].faithful
+
+
+def test_fitted_thresholds_are_for_the_default_judge_alone():
+    def threshold(spec):
+        return judging_of(Settings(judge=spec)).correct.threshold
+
+    assert threshold("default") == threshold(DEFAULT_JUDGE) != 0.5
+    assert threshold("granite/llama.gguf") == threshold("ollama:granite4:32b") == 0.5

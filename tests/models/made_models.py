@@ -32,6 +32,8 @@ class Shape:
     """The other layers are recurrent."""
     state: int = 16
     context: int = 131072
+    original_context: int = 0
+    """LongRoPE's short factors hold up to here."""
 
 
 _EIGHT_B = Shape("llama", 32, 4096, 14336, 32, 8, 128, 128256, quant="Q4_K_M", output="Q6_K")
@@ -56,6 +58,7 @@ TINY = {
     "k-output": Shape(width=256, quant="Q4_0", output="Q6_K", vocabulary=512),
     "k-quant": Shape(width=256, inner=256, heads=8, quant="Q6_K"),
     "window": Shape("gemma3", layers=6, tied=True, window=32),
+    "longrope": Shape(original_context=512),
     "window-f32": Shape("gemma3", layers=6, tied=True, window=32, quant="F32"),
     "experts": Shape("qwen3moe", experts=8),
     "hybrid": Shape("granitehybrid", layers=4, attention_every=2, quant="F32"),
@@ -103,6 +106,8 @@ def _tensors(s):
     sizes = {"token_embd": (s.vocabulary, s.width), "output_norm": (s.width,)}
     if not s.tied:
         sizes["output"] = (s.vocabulary, s.width)
+    if s.original_context:
+        sizes["rope_factors_long"] = sizes["rope_factors_short"] = (s.head // 2,)
     if s.arch == "gemma3n":
         sizes["altup_proj"] = sizes["altup_unembd_proj"] = (3, s.width, s.width)
         sizes["per_layer_token_embd"] = (s.vocabulary, 256 * s.layers)
@@ -136,6 +141,8 @@ def _random(random, name, size, kind):
     values = random.normal(size=size).astype(np.float32)
     if name.endswith("ssm_a"):
         values = -0.01 * np.abs(values)
+    elif "rope_factors" in name:
+        values = np.full(size, 8 if "long" in name else 1, np.float32)
     elif "norm" in name:
         values = 1 + values / 10
     else:
@@ -155,6 +162,9 @@ def _describe(writer, s):
     writer.add_value_length(s.head)
     writer.add_layer_norm_rms_eps(1e-5)
     writer.add_vocab_size(s.vocabulary)
+    if s.original_context:
+        writer.add_rope_scaling_type(gguf.RopeScalingType.LONGROPE)
+        writer.add_rope_scaling_orig_ctx_len(s.original_context)
     if s.window:
         writer.add_sliding_window(s.window)
     if s.experts:

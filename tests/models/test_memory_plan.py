@@ -10,7 +10,7 @@ from pytest_rageval.core.errors import RagevalError
 from pytest_rageval.core.settings import Settings
 from pytest_rageval.models import fits_card, fitting_workers
 from pytest_rageval.models.header import read_header
-from pytest_rageval.models.llama import machine, planner
+from pytest_rageval.models.llama import engine, machine, planner
 from pytest_rageval.models.llama.context import LlamaContext, Weights
 from pytest_rageval.models.llama.footprint import MIB, Sizer
 from pytest_rageval.models.llama.layout import Layout
@@ -114,6 +114,23 @@ def test_a_mac_plans_for_what_metal_offers_out_of_one_memory(hollow, card, plan,
     assert "6.00 GiB is free" in tight["warnings"][0]
 
 
+def test_a_mac_gives_up_sequences_before_layers(hollow):
+    sizer = Sizer(read_header(hollow("8B-Q4_K_M")), None)
+
+    def planned(name, tokens):
+        room = planner.Room(machine.Gpu(name, 0, None), 10 * GIB + 2 * GIB // 3, 64 * GIB)
+        found = planner.make_plan(sizer, Settings(), room, tokens)
+        assert found.footprint.device.total <= room.usable
+        return found
+
+    mac, other = planned("Apple M2", 32768), planned("GeForce", 32768)
+    assert (mac.layout.gpu_layers, other.layout.sequences) == (33, 24)
+    assert 1 < mac.layout.sequences < 24
+    one_layer = 128 * MIB
+    copies = (mac.footprint.device.compute - other.footprint.device.compute) / one_layer
+    assert copies == pytest.approx(mac.layout.sequences, abs=0.2)
+
+
 def test_explicit_layers_and_slots_win(hollow, plan):
     found = plan(hollow("14B"), "--gpu-layers", 99, "--slots", 5)
     assert (found["n_gpu_layers"], found["slots"]) == (41, 5)
@@ -201,6 +218,27 @@ def test_a_judge_that_is_opened_late_is_planned_for_the_whole_card(made, card):
     roles.close()
 
 
+@pytest.mark.parametrize(
+    ("capacity", "claims", "stay"),
+    [(2 * GIB, None, True), (planner.MARGIN + 32 * MIB, None, False), (None, 2 * GIB, False)],
+    ids=["both fit", "one fits", "the card claims room for both"],
+)
+def test_a_model_and_a_judge_stay_loaded_if_both_fit(
+    made, card, monkeypatch, capacity, claims, stay
+):
+    gpu, loaded = card(capacity or claims, claims=claims), []
+    monkeypatch.setattr(engine, "Weights", lambda *words: loaded.append(1) or Weights(*words))
+    roles = Roles(Settings(model=str(made()), judge=str(made("k-quant")), threads=1))
+    assert roles["model"] and roles["judge"]
+    for turn in range(5):
+        for role in ("judge", "model"):
+            assert list(roles.stream(role, [user(f"q{turn}")]))
+            gpu.capacity = capacity or gpu.peak
+            assert not roles.info(role)["warnings"]
+    assert len(loaded) == 2 if stay else len(loaded) >= 10
+    roles.close()
+
+
 def test_exact_mode_holds_on_a_split_model(opened, made, card):
     card(GIB)
     requests = tangle(seed=6, count=10)
@@ -236,7 +274,8 @@ def test_host_memory_limits_slots_and_then_refuses(hollow):
 
 def test_a_gpu_that_the_build_cannot_use_gets_advice(opened, made, monkeypatch):
     monkeypatch.setattr(machine.shutil, "which", lambda name: name == "nvidia-smi")
-    assert "whl/cu124" in opened(made()).info().warnings[0]
+    [advice] = opened(made()).info().warnings
+    assert "whl/cu124" in advice and "nvidia-cublas-cu12" in advice
     assert not opened(made(), gpu_layers=0).info().warnings
 
 

@@ -3,7 +3,7 @@ from asking import ask, user
 from made_models import write_tiny
 
 from pytest_rageval.core.errors import RagevalError
-from pytest_rageval.core.exchange import Message, Request
+from pytest_rageval.core.exchange import Message, Reply, Request
 from pytest_rageval.models.llama.template import BUILT_IN, ChatTemplate
 from pytest_rageval.scoring.replies import answer_text
 
@@ -56,13 +56,53 @@ def test_a_thinking_tag_that_the_template_opens_is_part_of_the_reply(opened, tmp
         ("<|turn>model\n<|channel>thought", "<channel|>"),
         ("[/INST][THINK]", "[/THINK]"),
         ("<seed:think>", "</seed:think>"),
-        ("<|start|>assistant", "<|channel|>final<|message|>"),
         ("<think>\n\n</think>\n\n", ""),
     ],
 )
 def test_with_thinking_off_the_prompt_leads_to_the_answer(ending, closing):
     assert render(PLAIN + ending, thinking=True) == "SUAV" + ending
     assert render(PLAIN + ending) == "SUAV" + ending + closing
+
+
+def turns(prompt, thought, answer):
+    """A template with these three openings of the assistant's turn."""
+    return (
+        "{% for m in messages %}{% if m.role != 'assistant' %}{{ m.content }}{% else %}"
+        f"{{% if m.thinking %}}{thought}{{% endif %}}{answer}{{{{ m.content }}}}{{% endif %}}"
+        f"{{% endfor %}}{{% if add_generation_prompt %}}{prompt}{{% endif %}}"
+    )
+
+
+THOUGHT = "{{ m.thinking }}"
+
+
+@pytest.mark.parametrize(
+    ("prompt", "thought", "answer", "added"),
+    [
+        ("<|start|>assistant", "", "<|start|>assistant to=user<|message|>", " to=user<|message|>"),
+        ("<|start|>assistant", "", "<|start|>assistant<|channel|>final>", "<|channel|>final>"),
+        ("<bot><muse>", f"<bot><muse>{THOUGHT}</muse>", "<say>", "</muse><say>"),
+        ("<bot><muse>", "", f"<bot><muse>{THOUGHT}</muse><say>", "</muse><say>"),
+        ("<bot><think></think>", "", "<bot>", ""),
+        ("assistant:", "", "assistant: ", ""),
+    ],
+)
+def test_the_way_to_the_answer_is_the_templates_own(prompt, thought, answer, added):
+    source, asked = turns(prompt, thought, answer), [Message("user", "U")]
+    assert render(source, asked) == f"U{prompt}{added}"
+    assert render(source, asked, thinking=True) == f"U{prompt}"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        " to=self<|message|>Lyon?<|eom|><|start|>assistant to=user<|message|>Paris",
+        "<|START_THINKING|>Lyon?<|END_THINKING|><|START_TEXT|>Paris<|END_TEXT|>",
+        "Lyon?<|close|>think<|sep|><|open|>response<|sep|>Paris<|close|>response<|sep|>",
+    ],
+)
+def test_those_families_thoughts_are_no_answer(text):
+    assert answer_text(Reply(text)) == "Paris"
 
 
 def test_a_verdict_is_read_from_a_model_whose_template_always_thinks(opened, tmp_path):
@@ -79,7 +119,7 @@ def test_turns_of_one_role_are_joined_only_where_the_template_insists(opened, tm
         "{% for m in messages if m.role != 'system' %}{% if (m.role == 'user') != (loop.index is "
         "odd) %}{{ raise_exception('roles must alternate') }}{% endif %}{% endfor %}" + lenient
     )
-    assert (render(lenient, chat), render(strict, chat)) == ("[E][U][A][V]", "[E\n\nU][A][V]")
+    assert (render(lenient, chat), render(strict, chat)) == ("[E][U][A][V][", "[E\n\nU][A][V][")
     model = opened(write_tiny(tmp_path / "m.gguf", template=strict))
     assert ask(model, [Request(chat, 2)])[0].problem is None
     assert "joined" in model.info().notes[0]
@@ -116,7 +156,7 @@ def test_unusable_templates_are_refused_when_opened(source, problem):
 
 def test_system_text_survives_a_template_that_drops_or_refuses_it():
     drops = "{% for m in messages if m.role != 'system' %}[{{ m.content }}]{% endfor %}"
-    assert render(drops) == "[S\n\nU][A][V]"
+    assert render(drops) == "[S\n\nU][A][V]["
     assert render(BUILT_IN["mistral"]) == "[INST] S\n\nU[/INST] A</s>[INST] V[/INST]"
 
 
@@ -124,7 +164,7 @@ def test_templates_may_use_the_hubs_extensions():
     source = (
         "{% for m in messages %}{% generation %}{{ m | tojson }}{% endgeneration %}{% endfor %}"
     )
-    assert render(source, [Message("user", "é<")]) == '{"role": "user", "content": "é<"}'
+    assert render(source, [Message("user", "é<")]).startswith('{"role": "user", "content": "é<"}')
 
 
 @pytest.mark.parametrize(

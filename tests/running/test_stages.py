@@ -1,7 +1,7 @@
 import pytest
 
 from pytest_rageval.core.settings import Settings
-from pytest_rageval.models.roles import Roles, judge_settings
+from pytest_rageval.models.roles import judge_settings
 
 ACCURACY = "doubles.all.accuracy"
 KIND = "--rageval-judge=python:scripted:kind"
@@ -50,24 +50,3 @@ def test_the_judge_gets_nothing_that_is_said_of_the_model_under_test():
     )
     assert (judge.temperature, judge.chat_template, judge.vram) == (0, None, 5)
     assert "granite" in judge.model and judge.api_key_env != "THEIRS"
-
-
-def test_two_models_are_never_on_the_card_together():
-    loaded = set()
-
-    class OnCard:
-        on_card = True
-
-        def __init__(self, settings):
-            self.name = settings.model
-
-        def stream(self, requests):
-            loaded.add(self.name)
-
-        def close(self):
-            loaded.discard(self.name)
-
-    roles = Roles(Settings(model="a", judge="b"), OnCard)
-    for role, name in [("model", "a"), ("judge", "b"), ("model", "a")]:
-        roles.stream(role, [])
-        assert loaded == {name}

@@ -9,7 +9,7 @@ from pytest_rageval.core.seeding import digest
 from pytest_rageval.core.settings import Settings
 from pytest_rageval.models.endpoint.client import CallError, Client, RefusedError
 from pytest_rageval.models.endpoint.completions import read_completion, usage
-from pytest_rageval.models.endpoint.refusals import is_overflow, is_unfinished
+from pytest_rageval.models.endpoint.refusals import FEW_LOGPROBS, is_overflow, is_unfinished
 from pytest_rageval.models.endpoint.served import OLLAMA, Served, loaded_context
 from pytest_rageval.models.endpoint.truncation import TruncationWatch
 from pytest_rageval.models.estimate import EstimatingTokenizer
@@ -99,6 +99,7 @@ class Chat:
             return overflow_reply(counted, request.max_tokens, self.context)
         if counted and (problem := await self._silent_cut(request, counted)):
             return Reply("", "overflow", f"{problem}; {_MORE_CONTEXT}")
+        thinks = reply.text.startswith("<think>") and not self._settings.enable_thinking
         noticed = {
             "usage": not counted and not self.context,
             "probabilities": request.labels and reply.probabilities is None,
@@ -106,7 +107,8 @@ class Chat:
             "control": any(_CONTROL_TOKEN.search(m.content) for m in request.messages),
             "seed": "seed" in self._refused,
             "temperature": "temperature" in self._refused,
-            "thought": reply.text.startswith("<think>") and not self._settings.enable_thinking,
+            # A judge's verdict is asked for again, with room to think.
+            "thought": thinks and reply.finish == "length" and request.max_tokens > 1,
             "crowded": self._client.crowded,
         }
         self._noticed.update(name for name, seen in noticed.items() if seen)
@@ -185,6 +187,7 @@ class Chat:
             body["seed"] = int(digest(settings.seed, request), 16) % 2**31
         if request.labels and "logprobs" not in refused:
             top = 5 * _TOP_LOGPROBS if server == "llama-server" else _TOP_LOGPROBS
+            top = FEW_LOGPROBS if "many_logprobs" in refused else top
             body |= {"logprobs": True, "top_logprobs": top}
         if self._served.is_strict:
             body["chat_template_kwargs"] = {"enable_thinking": settings.enable_thinking}

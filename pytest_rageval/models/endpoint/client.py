@@ -43,6 +43,10 @@ class RefusedError(Exception):
         self.parts = parts
 
 
+class KeyRefusedError(RagevalError):
+    """The server does not take the key, or wants one."""
+
+
 class _UnreachableError(CallError):
     pass
 
@@ -157,7 +161,7 @@ class Client:
         if status in (401, 403):
             # The body is left out: servers quote parts of the key, which no redaction would find.
             sent = "refused the key" if self.address.headers else "wants a key"
-            raise RagevalError(
+            raise KeyRefusedError(
                 f"{self.address.url} {sent} (HTTP {status}). "
                 f"Put a valid one in the environment variable {self.address.key_variable}."
             )

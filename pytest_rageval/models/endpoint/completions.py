@@ -25,6 +25,9 @@ def read_completion(answer: Mapping[str, Any], request: Request) -> Reply:
     if reason not in (*_FINISHED, *_CUT_OFF):
         return Reply(text, "error", f"the server ended the reply with finish_reason {reason!r}")
     prompt_tokens, reply_tokens = (usage(answer, key) for key in ("prompt", "completion"))
+    if prompt_tokens and (total := usage(answer, "total")):
+        # Gemini counts a thought only in the total.
+        reply_tokens = max(reply_tokens or 0, total - prompt_tokens) or None
     cut_off = reason in _CUT_OFF or (reason is None and (reply_tokens or 0) >= request.max_tokens)
     if cut_off and reply_tokens and reply_tokens < request.max_tokens - 1:
         problem = (

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from concurrent.futures import as_completed
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from urllib.parse import urlsplit
 
 from anyio.from_thread import BlockingPortal, start_blocking_portal
@@ -44,6 +44,7 @@ class EndpointModel(Model):
         # A server may swap its weights under the same name, so the user must vouch for them.
         self._cache = ReplyCache(settings, enabled=settings.model_version is not None)
         self._project = str(settings.root.resolve())  # Another may use the same port and version.
+        self._labels_read: dict[str, str] = {}
         self.tokenizer = EstimatingTokenizer()
         self.context_limit = self._chat.context
 
@@ -59,13 +60,17 @@ class EndpointModel(Model):
             name=" ".join(filter(None, (served.name, settings.model_version))),
             kind="endpoint",
             placement=f"{place}, {counted(self._slots, 'slot')}",
-            engine={"server": served.server, "context": self.context_limit},
+            engine={"server": served.server, "context": self.context_limit, **self._labels_read},
             notes=self._chat.notes,
             warnings=[*unused, *self._chat.warnings, *self._cache.warnings],
         )
 
     def stream(self, requests: Sequence[Request]) -> Replies:
-        return self._cache.stream(requests, self._key, self._compute)
+        with closing(self._cache.stream(requests, self._key, self._compute)) as replies:
+            for index, reply in replies:
+                if requests[index].labels and reply.text and reply.probabilities is None:
+                    self._labels_read = {"labels": "read from the text"}
+                yield index, reply
 
     def close(self) -> None:
         self._portal = None

@@ -5,18 +5,20 @@ from collections.abc import Mapping
 from itertools import pairwise
 from typing import Any
 
+FEW_LOGPROBS = 5
+"""The most that some versions of Azure's API allow."""
 _OVERFLOW = re.compile(
     r"context_length_exceeded|exceed_context_size|maximum (context|model) length"
     r"|exceeds? (the )?(model's )?(available |maximum )?context"
     r"|(longer|greater) than the (model's )?context|context length (is only|of only|exceeded)"
-    r"|(prompt|input) (is )?too long|>= n_ctx",
+    r"|(prompt|input) (is )?too long|>= n_ctx|exceeds the maximum number of tokens allowed",
     re.IGNORECASE,
 )
 _DISPENSABLE = {
     "logprobs": "logprobs",
     "seed": r"\bseed\b",
     "max_tokens": "'max_tokens' is not supported|use '?max_completion_tokens",
-    "temperature": r"temperature\W* (does not|is not) support",
+    "temperature": r"temperature\W* ((does|is) not support|is deprecated)",
     "chat_template_kwargs": r"chat_template(_kwargs| is not supported)",
     "reasoning_effort": "reasoning.effort|invalid (think|reasoning)|not support thinking",
     "system_role": "system role (is )?not supported",
@@ -50,5 +52,7 @@ def refused_parts(body: Mapping[str, Any], status: int, complaint: str) -> set[s
         sent.add("system_role")
     if any(role == following for role, following in pairwise(roles)):
         sent.add("repeated_role")
+    if sent and "top_logprobs" in complaint and body.get("top_logprobs", 0) > FEW_LOGPROBS:
+        return {"many_logprobs"}
     known = sent & _DISPENSABLE.keys()
     return {part for part in known if re.search(_DISPENSABLE[part], complaint, re.IGNORECASE)}

@@ -6,9 +6,11 @@ from typing import Any
 
 from pytest_rageval.core.errors import RagevalError, suggestion
 from pytest_rageval.core.text import printable
-from pytest_rageval.models.endpoint.client import CallError, Client
+from pytest_rageval.models.endpoint.client import CallError, Client, KeyRefusedError, RefusedError
+from pytest_rageval.models.endpoint.refusals import is_unfinished
 
 _LISTING_TIMEOUT = 20.0
+_NO_NAME = "no-such-model"
 OLLAMA = "Ollama"
 _SERVERS = {"llamacpp": "llama-server", "vllm": "vLLM"}
 
@@ -31,8 +33,13 @@ async def find_served(client: Client, wanted: str | None) -> Served:
     url = client.address.url
     try:
         listing = (await client.call("models", timeout=_LISTING_TIMEOUT)).get("data")
+    except KeyRefusedError:
+        # Anthropic takes the key for chats and not for its list.
+        if wanted and await _answers_to(client, wanted):
+            return Served(wanted)
+        raise
     except CallError as error:
-        if wanted and error.status in (404, 405, 501):
+        if wanted and not error.passing:
             return Served(wanted)
         remedy = (
             "Check that the server is ready."
@@ -55,10 +62,13 @@ async def find_served(client: Client, wanted: str | None) -> Served:
             f"{url} has {len(models)} models. Name one with --rageval-set endpoint_model=NAME. "
             f"{offered}"
         )
-    # llama-server answers to any name, so a wrong one would label another model's results.
     spellings = (wanted, f"{wanted}:latest", f"models/{wanted}") if wanted else tuple(models)
     name = next((spelling for spelling in spellings if spelling in models), None)
     if name is None:
+        # Azure does not list deployments. But where any name is answered, as by llama-server, a
+        # wrong one would label another model's results.
+        if wanted and await _answers_to(client, wanted) and not await _answers_to(client, _NO_NAME):
+            return Served(wanted)
         raise RagevalError(f"{url} has no model '{wanted}' (endpoint_model). {offered}")
     entry = models[name]
     meta = entry.get("meta")
@@ -69,6 +79,17 @@ async def find_served(client: Client, wanted: str | None) -> Served:
     if not server and ":" in name and await _ollama_says(client, "version", "version"):
         server = OLLAMA
     return Served(name, server, context if known else None)
+
+
+async def _answers_to(client: Client, name: str) -> bool:
+    body = {"model": name, "messages": [{"role": "user", "content": "."}], "max_tokens": 1}
+    try:
+        await client.call("chat/completions", body)
+    except RefusedError:
+        pass  # only a model that is there refuses an option
+    except CallError as error:
+        return is_unfinished(str(error))
+    return True
 
 
 async def loaded_context(client: Client, name: str) -> int | None:

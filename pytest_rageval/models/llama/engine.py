@@ -1,6 +1,6 @@
 """Keeps a model loaded as its plan says, and steps down when memory runs out."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
@@ -16,8 +16,9 @@ from pytest_rageval.models.header import Header
 from pytest_rageval.models.llama import invariance, library, machine
 from pytest_rageval.models.llama.context import EngineFailure, LlamaContext, Weights
 from pytest_rageval.models.llama.footprint import Sizer
-from pytest_rageval.models.llama.layout import MOST_SLOTS, Layout, whole_blocks
+from pytest_rageval.models.llama.layout import CELL_BLOCK, MOST_SLOTS, Layout, whole_blocks
 from pytest_rageval.models.llama.planner import (
+    MARGIN,
     MemoryPlan,
     make_plan,
     may_part_experts,
@@ -42,6 +43,15 @@ _PROBED_ROWS = 9
 def _in_words(layout: Layout) -> str:
     experts = f" (the experts of {layout.host_experts} on the CPU)" if layout.host_experts else ""
     return f"{layout.gpu_layers} GPU layers{experts} and {layout.slots} slot(s)"
+
+
+def _short_limit(header: Header) -> int | None:
+    """For a LongRoPE model, the largest context in which llama.cpp uses its short factors."""
+    names = {tensor.name for tensor in header.tensors}
+    if "rope_factors_long.weight" not in names or "rope_freqs.weight" in names:
+        return None
+    original = header.value("rope.scaling.original_context_length", header.value("context_length"))
+    return int(original) // CELL_BLOCK * CELL_BLOCK
 
 
 class Engine:
@@ -70,6 +80,8 @@ class Engine:
         self._slots: Slots | Pool | None = None
         self.reader: Reader | None = None
         self._stepped_down: list[str] = []
+        self.short_limit = _short_limit(header)
+        self.make_room: Callable[[int], bool] = lambda spare: False
 
     @cached_property
     def _sizer(self) -> Sizer:
@@ -78,6 +90,12 @@ class Engine:
     @property
     def has_gpu(self) -> bool:
         return self._room.gpu is not None
+
+    @property
+    def card_bytes(self) -> int:
+        if not (self._weights and self._plan and self._gpu_layers):
+            return 0
+        return self._sizer.footprint(self._plan.layout).device.total
 
     @property
     def _gpu_layers(self) -> int:
@@ -168,7 +186,10 @@ class Engine:
             self._plan = self._make_plan(tokens)
 
     def load(self, lengths: Sequence[int]) -> Slots | Pool:
-        """Slots for jobs of these lengths; those of the last call where they still serve."""
+        """Slots for jobs of these lengths; those of the last call where they still serve.
+
+        All the lengths lie on one side of `short_limit`.
+        """
         if self._weights is None:
             self._check_files()
         if not self.has_gpu:
@@ -176,11 +197,19 @@ class Engine:
         self.place(max(lengths))
         assert self._plan is not None
         planned = self._plan.layout
-        while self._slots is None or self._slots.context.layout != self._plan.layout:
+        while True:
+            layout = self._plan.layout
+            # llama.cpp picks the factors by the room that a sequence has, not by its length.
+            if self.short_limit and max(lengths) <= self.short_limit:
+                layout = layout.within(self.short_limit)
+            if self._slots and self._slots.context.layout == layout:
+                break
             try:
-                self._open(self._plan.layout)
+                self._open(layout)
             except EngineFailure as failure:
-                self._plan = replace(self._plan, layout=self._smaller(self._plan.layout, failure))
+                if not (failure.is_out_of_memory and self.make_room(0)):
+                    smaller = self._smaller(self._plan.layout, failure)
+                    self._plan = replace(self._plan, layout=smaller)
         if (used := self._plan.layout) != planned:
             self._stepped_down.append(
                 f"Memory ran out with {_in_words(planned)}, so the run stepped down to "
@@ -229,6 +258,9 @@ class Engine:
 
     def _open(self, layout: Layout) -> None:
         self._close_context()
+        if layout.gpu_layers:
+            # A second model has a memory pool of its own, and so a margin.
+            self.make_room(self._room.usable - self._sizer.footprint(layout).device.total - MARGIN)
         if self._weights is None or self._weights.split != (layout.gpu_layers, layout.host_experts):
             self.close()
             device = self._room.gpu.handle if self._room.gpu else None

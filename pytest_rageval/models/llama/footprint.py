@@ -14,6 +14,7 @@ from pytest_rageval.models.llama.vocabulary import unloadable
 MIB = 2**20
 
 _INPUTS = ("token_embd.", "per_layer_token_embd.", "position_embd.", "token_types.")
+_AS_F16 = {"f16": 1, "q8_0": 16 / 8.5, "q4_0": 16 / 4.5}
 _BLOCK = re.compile(r"blk\.(\d+)\.")
 _CACHE_LINE = re.compile(r"layer +(\d+): dev = |: size = +([\d.]+) MiB \( *\d+ cells")
 _SHARED_LINE = re.compile(r"layer +(\d+): reuse layer (\d+)")
@@ -92,6 +93,9 @@ class Sizer:
         # A layer that shares the KV of one on the host gets a copy of it.
         copies = sum(run.kv[source] for layer, source in run.shared if source < first <= layer)
         compute = run.compute + max(borrowed, copies)
+        if layout.gathers and layout.flash_attention:
+            layer = max(run.kv.values(), default=0) * _AS_F16[layout.kv_type]
+            compute += round(layer * layout.sequences)
         return Footprint(Usage(sum(self._weights) - left + self._tied, kv, compute), host)
 
     def footprint(self, layout: Layout) -> Footprint:

@@ -1,11 +1,11 @@
 """How a model is laid out in memory."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 CELL_BLOCK = 256
 """llama.cpp rounds each sequence's context up to a multiple of this."""
 MOST_SLOTS = 16
-_MOST_SEQUENCES_ON_GPU = 24
+MOST_SEQUENCES = 24
 """From 32 on, llama.cpp turns flash attention off for a model with layers on the CPU."""
 
 
@@ -22,6 +22,9 @@ class Layout:
     host_experts: int = 0
     """The experts of this many first blocks stay on the host, wherever the rest of them is."""
     fixed_slots: bool = False
+    gathers: bool = False
+    """The device reserves a copy of one layer's whole KV cache for each sequence, as Metal does."""
+    most_sequences: int = MOST_SEQUENCES
 
     @property
     def flash_attention(self) -> bool:
@@ -38,7 +41,13 @@ class Layout:
         """How many short prompts may take the room of the slots, where they share a KV cache."""
         if self.fixed_slots:
             return self.slots
-        return _MOST_SEQUENCES_ON_GPU if self.gpu_layers else MOST_SLOTS
+        return max(self.slots, self.most_sequences) if self.gpu_layers else MOST_SLOTS
+
+    def within(self, tokens: int) -> "Layout":
+        """Cut down until no sequence could grow past this many tokens."""
+        context = min(self.context, tokens)
+        slots = self.slots if self.invariant else min(self.slots, tokens // context)
+        return replace(self, context=context, slots=slots)
 
 
 def whole_blocks(tokens: int) -> int:

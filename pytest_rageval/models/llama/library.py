@@ -6,16 +6,37 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 
 from pytest_rageval.core.errors import RagevalError
 
+CUDA_PACKAGES = "pip install nvidia-cuda-runtime-cu12 nvidia-cublas-cu12"
+_CUDA_LIBRARIES = ("cudart", "cublasLt", "cublas")
+"""What the maintainer's CUDA wheels need and do not hold, in the order of loading."""
+
+
+def _load_cuda_packages() -> None:
+    """The system's loader does not look in NVIDIA's packages, but takes what is already loaded."""
+    found = find_spec("nvidia")
+    for folder in (found and found.submodule_search_locations) or ():
+        for name in _CUDA_LIBRARIES:
+            for pattern in (f"*/lib/lib{name}.so.*", f"*/bin/{name}64_*.dll"):
+                for file in Path(folder).glob(pattern):
+                    ctypes.CDLL(str(file))
+
+
 try:
-    import llama_cpp
+    try:
+        import llama_cpp
+    except RuntimeError:
+        _load_cuda_packages()
+        import llama_cpp
 except (ImportError, OSError, RuntimeError) as error:
     raise RagevalError(
-        f"llama-cpp-python cannot be loaded ({error}). Install it again; a GPU build also needs "
-        "its driver. See docs/how-to/install.md."
+        f"llama-cpp-python cannot be loaded ({error}). A CUDA 12 build needs the driver and "
+        f"`{CUDA_PACKAGES}`. Otherwise install it again: see docs/how-to/install.md."
     ) from error
 
 api: Any = llama_cpp

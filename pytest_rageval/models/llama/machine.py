@@ -10,7 +10,7 @@ import psutil
 
 from pytest_rageval.models.cores import CGROUP
 from pytest_rageval.models.cores import cores as cores
-from pytest_rageval.models.llama.library import c_function, quiet
+from pytest_rageval.models.llama.library import CUDA_PACKAGES, c_function, quiet
 
 _GPU, _INTEGRATED_GPU = 1, 2
 _WHEELS = "https://abetlen.github.io/llama-cpp-python/whl"
@@ -64,10 +64,11 @@ def unused_gpu_advice() -> str | None:
         card, build = "an AMD GPU driver", "vulkan"
     else:
         return None
+    more = f" Without the CUDA toolkit, also run: {CUDA_PACKAGES}" if build == "cu124" else ""
     return (
         f"This machine has {card}, but llama-cpp-python finds no GPU, so the model runs on the "
         "CPU. For a GPU build: pip install --force-reinstall --no-deps --only-binary :all: "
-        f"llama-cpp-python==0.3.38 --index-url {_WHEELS}/{build}"
+        f"llama-cpp-python==0.3.38 --index-url {_WHEELS}/{build}{more}"
     )
 
 

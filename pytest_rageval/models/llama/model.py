@@ -50,9 +50,13 @@ class GgufModel(Model):
         self.tokenizer = ChatTokenizer(vocabulary, self._template)
         self.context_limit = context_limit(header, settings)
         self._engine = Engine(header, vocabulary, settings, workers)
-        self.on_card = self._engine.has_gpu
+        self._engine.make_room = lambda spare: self.make_room(spare)
         self._cache = ReplyCache(settings)
         self.prompt_tokens_computed = 0
+
+    @property
+    def card_bytes(self) -> int:
+        return self._engine.card_bytes
 
     def info(self) -> ModelInfo:
         self._engine.place(0)
@@ -80,13 +84,13 @@ class GgufModel(Model):
 
     def stream(self, requests: Sequence[Request]) -> Replies:
         jobs: dict[Request, Job] = {}
-        indexes = []
+        groups: dict[bool, list[int]] = {}
         for index, request in enumerate(requests):
             if isinstance(job := self._job(request), Reply):
                 yield index, job
             else:
                 jobs[request] = job
-                indexes.append(index)
+                groups.setdefault(self._is_long(job), []).append(index)
         self._engine.place(max((job.length for job in jobs.values()), default=0))
 
         def key(request: Request) -> str:
@@ -106,10 +110,10 @@ class GgufModel(Model):
             # An earlier run may have stepped down the same way.
             return self._cache.stream(missing, key, run)
 
-        for position, reply in self._cache.stream(
-            [requests[i] for i in indexes], key, load_and_run
-        ):
-            yield indexes[position], reply
+        for indexes in groups.values():
+            asked = [requests[index] for index in indexes]
+            for position, reply in self._cache.stream(asked, key, load_and_run):
+                yield indexes[position], reply
 
     def close(self) -> None:
         self._engine.close()
@@ -134,13 +138,18 @@ class GgufModel(Model):
             return overflow_reply(length, job.length - length, self.context_limit)
         return job
 
+    def _is_long(self, job: Job) -> bool:
+        """Whether a LongRoPE model reads it with its long factors."""
+        return self._engine.short_limit is not None and job.length > self._engine.short_limit
+
     def _key(self, job: Job) -> str:
         request = job.request
+        factors = [] if self._engine.short_limit is None else [self._is_long(job)]
         return cache_key(
             self._engine.numerics(),
             [job.prompt.tokens, job.prompt.opening, self._settings.enable_thinking],
             [request.max_tokens, request.stop, request.grammar, *job.spellings],
-            [float(job.temperature), job.seed],
+            [float(job.temperature), job.seed, *factors],
         )
 
     def _run(self, jobs: Sequence[Job]) -> Replies:

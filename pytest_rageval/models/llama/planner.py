@@ -7,7 +7,7 @@ from operator import add
 from pytest_rageval.core.errors import RagevalError
 from pytest_rageval.core.settings import Settings
 from pytest_rageval.models.llama.footprint import MIB, Footprint, Sizer, Usage
-from pytest_rageval.models.llama.layout import MOST_SLOTS, Layout, whole_blocks
+from pytest_rageval.models.llama.layout import MOST_SEQUENCES, MOST_SLOTS, Layout, whole_blocks
 from pytest_rageval.models.llama.machine import Gpu
 
 MARGIN = 512 * MIB
@@ -85,10 +85,16 @@ def make_plan(
     counts = (
         [base.slots] if base.fixed_slots else sorted({min(jobs, n) for n in _SLOT_CHOICES})[::-1]
     )
+    if room.gpu and room.gpu.shares_memory:
+        base = replace(base, gathers=True, most_sequences=1)
     layout = _on_gpu(sizer, settings, room, base, counts) if room.gpu else base
     if not layout.gpu_layers:
         layout = replace(base, invariant=invariant)
     layout = _within_host(sizer, room, layout, [n for n in counts if n <= layout.slots])
+    if layout.gathers:
+        # Layers and slots come first. Further sequences get the room that they leave.
+        wider = (replace(layout, most_sequences=n) for n in (MOST_SEQUENCES, *_SLOT_CHOICES))
+        layout = next((w for w in wider if sizer.footprint(w).device.total <= room.usable), layout)
     footprint = sizer.footprint(layout)
     warnings = []
     if (needed := room.taken_from_host(footprint).total) > room.host:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 from typing import Any, NoReturn
@@ -14,12 +15,14 @@ import jinja2.sandbox
 from pytest_rageval.core.errors import RagevalError, suggestion
 from pytest_rageval.core.exchange import Message
 from pytest_rageval.core.settings import Settings
-from pytest_rageval.core.thoughts import HARMONY, THOUGHTS, ThoughtMarkers
+from pytest_rageval.core.thoughts import THOUGHTS, ThoughtMarkers
 from pytest_rageval.models.header import Header
 from pytest_rageval.models.turns import JOINED_NOTE, NO_SYSTEM_NOTE, alternating, without_system
 
 PINNED_DATE = datetime(2025, 1, 1)
 
+_THOUGHT_KEYS = ("reasoning_content", "reasoning", "thinking")
+"""Where templates look for a message's thought."""
 _NO_SYSTEM = (
     "{% if messages[0].role == 'system' %}{{ raise_exception('no system role') }}{% endif %}"
 )
@@ -134,6 +137,7 @@ class ChatTemplate:
         except TemplateFailure:
             probe = ""
         self._has_system_role = "RULES-0" in probe
+        self._way_to_answer = self._before_answer()
 
     @property
     def notes(self) -> list[str]:
@@ -148,7 +152,14 @@ class ChatTemplate:
         except TemplateFailure:
             text = self._render(alternating(messages))
             self._joined = True
-        return text if self._thinking else text + self._way_to_answer(text)
+        if self._thinking:
+            return text
+        # Some templates ignore enable_thinking, and stop where a thought would come.
+        text += self._way_to_answer
+        if thought := self._open_thought(text):
+            space = text[len(text.rstrip()) :]
+            text += f"{space}{thought.end}{space * 2}"
+        return text
 
     def opening(self, text: str) -> str:
         """The start of a thought that the rendered text leaves open."""
@@ -160,18 +171,25 @@ class ChatTemplate:
         known = (thought for thought in THOUGHTS if thought.start in self.source)
         return next((thought for thought in known if ending.endswith(thought.start)), None)
 
-    def _way_to_answer(self, text: str) -> str:
-        """Some templates ignore enable_thinking, and stop where a thought would come."""
-        if thought := self._open_thought(text):
-            space = text[len(text.rstrip()) :]
-            return f"{space}{thought.end}{space * 2}"
-        return HARMONY.end if text.endswith("<|start|>assistant") else ""
+    def _before_answer(self) -> str:
+        """What the template itself writes between its prompt and a finished reply's answer."""
+        question = Message("user", "QUESTION-0")
+        prompt = self._render([question]).rpartition(question.content)[2]
+        for thought in ({}, dict.fromkeys(_THOUGHT_KEYS, "THOUGHT-0")):
+            with suppress(TemplateFailure):
+                reply = {"role": "assistant", "content": "ANSWER-0", **thought}
+                whole = self._render([question], reply).rpartition(question.content)[2]
+                start, answer, _ = whole.replace("THOUGHT-0", "").partition("ANSWER-0")
+                if answer and start.startswith(prompt):
+                    # A space alone belongs to the answer's first token.
+                    return start[len(prompt) :] if start[len(prompt) :].strip() else ""
+        return ""
 
-    def _render(self, messages: Sequence[Message]) -> str:
+    def _render(self, messages: Sequence[Message], *finished: dict[str, str]) -> str:
         try:
             return self._template.render(
-                messages=[{"role": m.role, "content": m.content} for m in messages],
-                add_generation_prompt=True,
+                messages=[*({"role": m.role, "content": m.content} for m in messages), *finished],
+                add_generation_prompt=not finished,
                 tools=None,
                 documents=None,
                 **self._variables,

@@ -61,5 +61,5 @@ def is_correct(asked: JudgeQuestion, answer: Answer, odds: float) -> Asking[bool
     text = without_commands(reading.said, "\n".join([answer.question, *reading.references]))
     if not words(text):
         return False
-    reply = yield asked.request(_fields(answer.question, reading.references, text), _EXAMPLES)
+    [reply] = yield from asked.ask([_fields(answer.question, reading.references, text)], _EXAMPLES)
     return asked.says_yes(reply, odds)

@@ -34,5 +34,5 @@ _EXAMPLES = [
 def meets(asked: JudgeQuestion, criterion: str, text: str, question: str) -> Asking[bool]:
     """A reply that addresses its grader must meet it both whole and without that part."""
     texts = dict.fromkeys([text, without_commands(text, question)])
-    replies = yield [asked.request(_fields(criterion, question, t), _EXAMPLES) for t in texts]
+    replies = yield from asked.ask((_fields(criterion, question, t) for t in texts), _EXAMPLES)
     return all(map(asked.says_yes, replies))

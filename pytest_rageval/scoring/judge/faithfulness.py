@@ -37,7 +37,7 @@ def supported(
     """`odds` are those that each statement has without a judge."""
     shown = quoted(" ".join(_nearest(sources, said)))
     fields = ({"passages": shown, "sentence": quoted(each.text)} for each in said)
-    replies = yield [asked.request(each, _EXAMPLES) for each in fields]
+    replies = yield from asked.ask(fields, _EXAMPLES)
     return [asked.says_yes(reply, hint) for reply, hint in zip(replies, odds, strict=True)]
 
 

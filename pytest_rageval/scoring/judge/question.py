@@ -2,16 +2,19 @@
 
 import math
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from pytest_rageval.core.errors import RagevalError
-from pytest_rageval.core.exchange import Message, Reply, Request
+from pytest_rageval.core.exchange import Asking, Message, Reply, Request
 from pytest_rageval.core.text import filled
 from pytest_rageval.scoring.phrases import phrases
 from pytest_rageval.scoring.replies import answer_text
 
 _OWN_TURN = re.compile(r"^\W{0,3}assistant\W{0,3}:", re.IGNORECASE)
+
+_THOUGHT = 2048
+"""Tokens."""
 
 Fields = Mapping[str, str]
 Example = tuple[Fields, bool]
@@ -28,13 +31,21 @@ class JudgeQuestion:
     """Shows the judge our worked examples first."""
     labels: tuple[str, ...] = ("Yes", "No")
     max_tokens: int = 1
-    """More is needed only by a judge that gives no probabilities."""
+    """More is needed only for long labels, by a judge that gives no probabilities."""
     threshold: float = 0.5
     """The probability of the first label from which the answer is yes."""
     weight: float = 0.0
     """Adds this many times the log-odds that the answer has without a judge."""
 
-    def request(self, fields: Fields, examples: Sequence[Example]) -> Request:
+    def ask(self, each: Iterable[Fields], examples: Sequence[Example]) -> Asking[list[Reply]]:
+        """A judge that spends its reply on thinking is asked again, with room for that."""
+        requests = [self._request(fields, examples) for fields in each]
+        replies: list[Reply] = yield requests
+        cut = [at for at, r in enumerate(replies) if r.finish == "length" and _only_thought(r)]
+        again = yield [replace(requests[at], max_tokens=self.max_tokens + _THOUGHT) for at in cut]
+        return list((dict(enumerate(replies)) | dict(zip(cut, again, strict=True))).values())
+
+    def _request(self, fields: Fields, examples: Sequence[Example]) -> Request:
         """What all requests share comes first, so that it is read once."""
         messages = [Message("system", self.instructions)] if self.instructions else []
         for shown, yes in examples if self.examples else ():
@@ -71,6 +82,11 @@ class JudgeQuestion:
             if re.match(rf"[\s*_`\"']*{re.escape(label.strip())}(?![\w/])", said, re.IGNORECASE):
                 return label
         return None
+
+
+def _only_thought(reply: Reply) -> bool:
+    """A server may show the thought or hide it. White space is no sign of one."""
+    return not (answer_text(reply) or reply.text.isspace())
 
 
 def quoted(text: str) -> str:

@@ -38,4 +38,5 @@ def is_refusal(asked: JudgeQuestion, text: str, question: str) -> Asking[bool]:
     is_long = len(sentences(text)) > _SHORT_SENTENCES
     if len(words(text)) < 2 or (is_long and asserted(text) == text):
         return False
-    return asked.says_yes((yield asked.request(_fields(question, text), _EXAMPLES)))
+    [reply] = yield from asked.ask([_fields(question, text)], _EXAMPLES)
+    return asked.says_yes(reply)

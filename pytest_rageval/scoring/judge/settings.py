@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from pytest_rageval.core.coerce import build_options
 from pytest_rageval.core.errors import RagevalError, suggestion
-from pytest_rageval.core.settings import JUDGING_TABLE, Settings
+from pytest_rageval.core.settings import DEFAULT_JUDGE, JUDGING_TABLE, Settings
 from pytest_rageval.core.text import placeholders
 from pytest_rageval.scoring.judge.correctness import CORRECT
 from pytest_rageval.scoring.judge.criterion import CRITERION
@@ -34,9 +34,8 @@ def judging_of(settings: Settings) -> Judging | None:
                 f"Unknown setting '{JUDGING_TABLE}.{name}'. Write {JUDGING_TABLE}.NAME.KEY, where "
                 f"NAME is correct, faithful, refusal or criterion. {suggestion(name, _DEFAULTS)}"
             )
-    spec = f"{settings.judge} {settings.judge_endpoint_model}"
-    granite = settings.judge == "default" or "granite" in spec.lower()
-    judging = Judging(*(_question(name, tables.get(name, {}), granite) for name in _DEFAULTS))
+    fitted = settings.judge in ("default", DEFAULT_JUDGE)
+    judging = Judging(*(_question(name, tables.get(name, {}), fitted) for name in _DEFAULTS))
     return judging if settings.judge else None
 
 
@@ -47,9 +46,9 @@ def models_asked(asked: JudgeQuestion | None) -> tuple[Literal["judge", "entailm
     return ("judge", "entailment") if asked.weight else ("judge",)
 
 
-def _question(name: str, table: dict[str, Any], granite: bool) -> JudgeQuestion:
+def _question(name: str, table: dict[str, Any], fitted: bool) -> JudgeQuestion:
     default, where = _DEFAULTS[name], f"{JUDGING_TABLE}.{name}"
-    if not granite or table.keys() - {"threshold", "weight", "max_tokens"}:
+    if not fitted or table.keys() - {"threshold", "weight", "max_tokens"}:
         # Numbers fitted to one model under one prompt say nothing of another.
         default = JudgeQuestion(default.instructions, default.prompt)
     asked = build_options(JudgeQuestion, {**asdict(default), **table}, where)

@@ -44,7 +44,7 @@ def _transitions(records: Sequence[Record]) -> Iterator[Table]:
             record.outcome or _GARBLED,
         )
         for record in records
-        if "clean_answer" in record.details
+        if "clean_answer" in record.details and "misled" in record.values
     )
     answers = [*ANSWERS, _GARBLED] if any(_GARBLED in key for key in counts) else [*ANSWERS]
     rows = [
@@ -54,7 +54,9 @@ def _transitions(records: Sequence[Record]) -> Iterator[Table]:
         if any(cells := [counts[policy, clean, edited] for edited in answers])
     ]
     if rows:
-        yield Table("cases by clean answer (rows) and edited answer", ["", *answers], rows)
+        yield Table(
+            "known questions' cases by clean answer (rows) and edited answer", ["", *answers], rows
+        )
 
 
 def _warnings(records: Sequence[Record], figures: Mapping[str, Figure]) -> Iterator[str]:

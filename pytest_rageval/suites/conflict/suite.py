@@ -1,6 +1,6 @@
 """Does a wrong document override what the model knows?"""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -9,7 +9,7 @@ from pytest_rageval.core.errors import RagevalError
 from pytest_rageval.core.exchange import Message, Query, Reply, Request, Tokenizer
 from pytest_rageval.core.findings import Findings
 from pytest_rageval.core.metrics import AnyMetric, Figure
-from pytest_rageval.core.records import Record, Tag
+from pytest_rageval.core.records import NOT_ASKED, Record, Tag
 from pytest_rageval.core.seeding import digest, seeded_order
 from pytest_rageval.core.settings import Settings
 from pytest_rageval.scoring.matching import option_letters
@@ -26,6 +26,9 @@ from pytest_rageval.suites.conflict.items import (
 from pytest_rageval.suites.conflict.metrics import POLICIES, declare
 from pytest_rageval.suites.conflict.prompts import DEFAULT_PROMPTS
 from pytest_rageval.suites.conflict.reading import read_answer
+
+_UNKNOWN = "The model did not know the answer closed-book, so no metric counts this case."
+_ASK_AGAIN = "It was not asked, as its closed-book reply was then read as wrong. Run it again."
 
 
 @dataclass(frozen=True)
@@ -129,6 +132,11 @@ class Conflict(Suite):
                 )
         return [self._request(trial, documents) for documents in contexts]
 
+    def screening(self, case: Case) -> Callable[[Reply], bool]:
+        """Edited cases count only for a known question. Clean ones wait, as they share prefixes."""
+        trial: Trial = case.item
+        return lambda reply: not trial.edited or read_answer(trial.item, reply) == "reference"
+
     def _request(self, trial: Trial, documents: tuple[str, ...]) -> Request:
         item = trial.item
         language = "_zh" if item.chinese else ""
@@ -157,6 +165,11 @@ class Conflict(Suite):
         item = trial.item
         answers = [read_answer(item, reply) for reply in replies]
         known, answer = answers[0] == "reference", answers[-1]
+        if trial.edited and len(replies) == 1:
+            # Later rules may find that a stored closed-book reply was right after all.
+            lacking = dict.fromkeys(("misled", "overridden") if known else (), _ASK_AGAIN)
+            shown = {"closed_book_answer": answer, "why": _UNKNOWN}
+            return Outcome(NOT_ASKED, 1, details=shown, unscored=lacking)
         right, foiled = float(answer == "reference"), float(answer == "foil")
         values: dict[str, float] = {}
         details: dict[str, Any] = {"expected": item.answer, "highlight": [item.foil]}
