@@ -18,6 +18,7 @@ class Workload:
         """For pytest. `folder` takes the data that is written for the run."""
         units = max(1, round(self.units * scale))
         common = [*self.options, f"--rageval-limit={units}", "--rageval-no-cache"]
+        common.append("--rageval-set=entailment=none")  # The rivals score nothing.
         if self.suite != "logs":
             return [f"evals/test_{self.suite}.py", *common]
         log = _write_log(folder / "log.jsonl")

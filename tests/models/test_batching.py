@@ -81,8 +81,16 @@ def test_shared_examples_are_kept_when_their_first_prompt_ends_last(opened, made
 
 def test_a_few_long_prompts_get_few_slots_and_more_get_more(opened, made):
     model = opened(made())
-    slots = [model._engine.load([8000] * jobs).context.slots for jobs in (3, 2, 40, 3)]
+    job = model._job(user("a" * 8000))
+    slots = [model._engine.load([job] * jobs).context.slots for jobs in (3, 2, 40, 3)]
     assert slots == [3, 3, 16, 16]
+
+
+def test_verdicts_open_few_slots_and_replies_still_get_many(opened, made):
+    model = opened(made())
+    for tokens, slots in [(1, 2), (6, 16), (1, 16)]:
+        ask(model, [user(f"question {n}", tokens) for n in range(20)])
+        assert model._engine._slots.context.slots == slots
 
 
 def test_short_questions_on_one_passage_cost_only_themselves(opened, made):

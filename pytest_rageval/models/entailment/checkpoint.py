@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import ml_dtypes  # noqa: F401  (teaches NumPy bfloat16)
 from filelock import FileLock
 from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
@@ -52,7 +51,10 @@ class Checkpoint:
             return weights.get_tensor(name).astype("f4")  # type: ignore[no-any-return]
 
     def open(self) -> Any:
-        return safe_open(self.folder / "model.safetensors", "numpy")
+        weights: Any = safe_open(self.folder / "model.safetensors", "numpy")
+        if any(weights.get_slice(name).get_dtype() == "BF16" for name in weights.keys()):  # noqa: SIM118
+            import ml_dtypes  # noqa: F401  (teaches NumPy bfloat16, and is slow to import)
+        return weights
 
 
 def unusable(name: str, reason: object) -> RagevalError:

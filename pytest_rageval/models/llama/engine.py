@@ -28,6 +28,7 @@ from pytest_rageval.models.llama.planner import (
 )
 from pytest_rageval.models.llama.pool import Pool
 from pytest_rageval.models.llama.reader import Reader
+from pytest_rageval.models.llama.replying import Job
 from pytest_rageval.models.llama.slots import Slots
 from pytest_rageval.models.llama.threads import FreeCores
 from pytest_rageval.models.llama.vocabulary import Vocabulary, unloadable
@@ -185,22 +186,23 @@ class Engine:
         if self.has_gpu and (self._plan is None or self._plan.layout.context < tokens):
             self._plan = self._make_plan(tokens)
 
-    def load(self, lengths: Sequence[int]) -> Slots | Pool:
-        """Slots for jobs of these lengths; those of the last call where they still serve.
+    def load(self, jobs: Sequence[Job]) -> Slots | Pool:
+        """Slots for these jobs; those of the last call where they still serve.
 
-        All the lengths lie on one side of `short_limit`.
+        Their lengths all lie on one side of `short_limit`.
         """
         if self._weights is None:
             self._check_files()
+        longest = max(job.length for job in jobs)
         if not self.has_gpu:
-            self._fit_cpu(max(lengths), len(lengths))
-        self.place(max(lengths))
+            self._fit_cpu(longest, jobs)
+        self.place(longest)
         assert self._plan is not None
         planned = self._plan.layout
         while True:
             layout = self._plan.layout
             # llama.cpp picks the factors by the room that a sequence has, not by its length.
-            if self.short_limit and max(lengths) <= self.short_limit:
+            if self.short_limit and longest <= self.short_limit:
                 layout = layout.within(self.short_limit)
             if self._slots and self._slots.context.layout == layout:
                 break
@@ -245,10 +247,12 @@ class Engine:
         invariant = self._can_be_invariant
         return make_plan(self._sizer, self._settings, self._room, tokens, invariant, jobs)
 
-    def _fit_cpu(self, tokens: int, jobs: int) -> None:
+    def _fit_cpu(self, tokens: int, work: Sequence[Job]) -> None:
         """Short prompts do not pay for the run's longest, nor a few long ones for idle slots."""
         roomy = whole_blocks(tokens + min(tokens // 4, _MOST_SPARE_TOKENS))
-        jobs = min(self._most_slots, max(jobs, _CHEAP_CELLS // roomy))
+        jobs = min(self._most_slots, max(len(work), _CHEAP_CELLS // roomy))
+        if self.promise == "batch-invariant" and not any(job.takes_steps for job in work):
+            jobs = min(jobs, 2)  # Prompts are then read one by one, and a verdict holds no slot.
         if self._plan and self._plan.layout.context >= tokens:
             layout = self._plan.layout
             could_grow = jobs > self._planned_jobs or layout.context >= 2 * roomy

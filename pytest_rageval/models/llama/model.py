@@ -103,7 +103,7 @@ class GgufModel(Model):
             planned = self._engine.numerics()
             if missing:
                 began = perf_counter()
-                self._engine.load([jobs[request].length for request in missing])
+                self._engine.load([jobs[request] for request in missing])
                 self.loading_seconds += perf_counter() - began
             if self._engine.numerics() == planned:
                 return run(missing)
@@ -155,7 +155,7 @@ class GgufModel(Model):
     def _run(self, jobs: Sequence[Job]) -> Replies:
         if not jobs:
             return
-        slots = self._engine.load([job.length for job in jobs])
+        slots = self._engine.load(jobs)
         rows = slots.context.slots
         if self._engine.promise == "batch-invariant":
             rows = most_rows(self._header, rows)

@@ -178,6 +178,8 @@ class Reader:
             task = replace(task, saved=replace(task.saved, state=for_slots(task.saved.state, 1)))
         self._slots.take(task, ())
         ((_, logits),) = self._slots.read()
+        if not task.job.takes_steps:
+            return replace(task, saved=None, logits=logits.copy())
         saved = self._slots.save(0)
         saved = replace(saved, state=for_slots(saved.state, self._beside))
         return replace(task, saved=saved, logits=logits.copy())

@@ -34,6 +34,11 @@ class Job:
         return max((len(path) for one in self.spellings for path in one.values()), default=0)
 
     @property
+    def takes_steps(self) -> bool:
+        """False for a verdict, which the logits after its prompt give whole."""
+        return max(self.request.max_tokens, self.longest_label) > 1
+
+    @property
     def length(self) -> int:
         """The most tokens that its slot will hold."""
         return len(self.prompt.tokens) + max(self.request.max_tokens, self.longest_label)
