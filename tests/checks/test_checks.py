@@ -48,7 +48,9 @@ def test_each_check_is_a_metric_and_a_failure_shows_why(doors, workers):
     for text in (result.flat, (result.folder / "summary.md").read_text()):
         assert "short failed on 3 answers" in text and "question: What opens door 1" in text
         assert ", stupid" in text and "It is one word." in text and "The answer is polite." in text
-    assert "with evidence 12 0 0 0 0" in result.flat
+    assert "with evidence 12 0 0 0 0" in " ".join(
+        doors.cli("report", result.folder, "-v")[1].split()
+    )
 
 
 def test_a_log_takes_checks_that_read_its_row(project):

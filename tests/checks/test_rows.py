@@ -34,7 +34,7 @@ def test_slices_are_shown_and_gated_only_when_named(doors):
     second = doors.run(SLICED, baseline, wrong=range(10, 17))
     assert not any("[" in gate["metric"] for gate in second.summary["gates"])
     named = "--set=baseline_metrics=pipeline.all.accuracy[category=billing]"
-    status, text = doors.cli("compare", "rageval-baseline.json", second.folder, named)
+    status, text = doors.cli("compare", "rageval-baseline.json", second.folder, named, "-v")
     assert status == 1 and "Worse by 1.00" in text
     doors.cli("score", second.folder, "--out=again")
     again = json.loads((doors.project.path / "again/summary.json").read_text())

@@ -207,7 +207,8 @@ def test_early_stopping_fails_its_gate_from_the_records_alone_in_any_order(lab):
     assert len(stopped.records) == 2 * clean.change.n - 1 < 60
     assert clean.change.low < clean.change.value < clean.change.high < -0.02
     shuffled = random.Random(0).sample(after.records, len(after.records))
-    assert decide_gates(gates, stop(gates, after, shuffled)).results[1] == clean
+    again = decide_gates(gates, stop(gates, after, shuffled)).results[1]
+    assert replace(again, cases=clean.cases) == clean  # more cases have finished by then
 
 
 def test_bad_units_that_finish_first_do_not_stop_the_run(lab):

@@ -122,6 +122,6 @@ def test_refusals_that_rise_in_a_log_fail(project, lab, monkeypatch):
     assert status == 2 and "--unpaired" in text
     status, text = lab.cli("compare", last, this.folder, "--set=changed_data=common")
     assert status == 1 and "--unpaired" in text
-    status, text = lab.cli("compare", last, this.folder, "--unpaired", "--html=page.html")
+    status, text = lab.cli("compare", last, this.folder, "--unpaired", "--html=page.html", "-v")
     assert status == 1 and "one-sided unpaired test" in text
     assert lab.cli("compare", this.folder, last, "--unpaired")[0] == 0

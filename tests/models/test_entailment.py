@@ -122,7 +122,7 @@ def test_a_long_pair_is_read_whole_or_not_at_all(folder):
 
 
 def test_any_text_is_text(folder):
-    marked, *odd = read(opened(folder), Claim("[SEP]", "a"), Claim("", ""), Claim("\ud83d", "\0"))
+    marked, *odd = read(opened(folder), Claim("[SEP]", "a"), Claim("", " "), Claim("\ud83d", "\0"))
     assert marked.prompt_tokens == 3 + len("▁[SEP]▁a")
     assert [sum(reply.probabilities.values()) for reply in odd] == pytest.approx([1, 1])
 

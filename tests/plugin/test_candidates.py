@@ -178,7 +178,7 @@ def test_shards_of_candidates_merge_into_the_whole_comparison(doors, project, ca
             ("top2", False, 1),
             ("broken", True, 1),
         ]
-    assert "| green | green | FAIL |" in (project.path / "merged/summary.md").read_text()
+    assert "Not broken: it fails a gate" in (project.path / "merged/summary.md").read_text()
 
     capsys.readouterr()
     assert main(["merge", shards[0]]) == 2
