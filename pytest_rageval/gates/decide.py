@@ -85,6 +85,7 @@ class _Decider:
         self._shares = self._share_out()
         self._notes: list[str] = []
         self._warnings: list[str] = []
+        self._trades: list[str] = []
 
     def report(self) -> GateReport:
         settings, results = self._settings, []
@@ -140,6 +141,8 @@ class _Decider:
         worse = {new.case for old, new in matched if _scores_lower(old, new)}.union(
             *(result.cases for result in results if result.change)
         )
+        if not any(result.verdict == "fail" for result in results):
+            warnings += self._trades  # Nobody takes a red run for an improvement.
         return GateReport(
             results,
             notes=list(dict.fromkeys([*notes, *self._notes])),
@@ -331,7 +334,7 @@ class _Decider:
             if loss > self._settings.tolerance + ROUNDING:
                 losses.append(f"{other.name} got worse by {number(loss)}")
         if losses:
-            self._warnings.append(
+            self._trades.append(
                 f"{goal.name} moved by {number(change.value, signed=True)}, which is not an "
                 f"improvement by itself: {some_of(losses)}."
             )

@@ -17,6 +17,8 @@ from pytest_rageval.runs.results import GateResult, Miss, Section, Summary
 _MOST_ROWS = 9
 """A suite with more metrics shows only the headline and gated ones at once."""
 _CASES_SHOWN = 3
+_CAUSE_LINES = 4
+"""The rarest causes share the last."""
 
 
 @dataclass(frozen=True)
@@ -204,8 +206,10 @@ def _cause_lines(misses: Sequence[Miss]) -> Iterator[Text]:
     grouped = wording.by_cause(misses)
     each = 1 if len(grouped) > 1 else _CASES_SHOWN
     shown: set[str] = set()
-    for cause, own in grouped.items():
-        yield Text(f"{cause}: {len(own):,}", "cause")
+    counts = [f"{cause}: {len(own):,}" for cause, own in grouped.items()]
+    counts[_CAUSE_LINES - 1 :] = ["; ".join(counts[_CAUSE_LINES - 1 :])]
+    for count, own in zip(counts, grouped.values(), strict=False):
+        yield Text(count, "cause")
         questions = dict.fromkeys(question_of(miss.record) for miss in own)
         for question in [text for text in questions if text not in shown][:each]:
             if len(shown) < min(_CASES_SHOWN, max(1, 5 - len(grouped))):

@@ -142,5 +142,5 @@ class Logs(OwnSystem):
         counts = Counter(record.outcome for record in answers if record.outcome).most_common()
         row = ["answers", *(f"{count:,}" for _, count in counts)]
         table = Table("Outcomes", ["", *(outcome for outcome, _ in counts)], [row])
-        excerpts, more = [*check_excerpts(records)], [table] if counts else []
-        return Findings(excerpts, warnings=id_warnings(records), more=more)
+        more = [*check_excerpts(records), *([table] if counts else [])]
+        return Findings(warnings=id_warnings(records), more=more)

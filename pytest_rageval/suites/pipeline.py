@@ -207,7 +207,8 @@ class Pipeline(OwnSystem):
                 f"of {counted(len(lacking), 'question')}: {named(invented)}."
             )
         table = Table("What the generator did", ["", *_ANSWERS], rows)
-        return Findings([*check_excerpts(records)], notes, warnings, [table] if counts else [])
+        more = [*check_excerpts(records), *([table] if counts else [])]
+        return Findings(notes=notes, warnings=warnings, more=more)
 
 
 def _only_fails_a_check(record: Record) -> bool:

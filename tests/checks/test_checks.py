@@ -39,7 +39,7 @@ def scored(check, text="Yes."):
 def test_each_check_is_a_metric_and_a_failure_shows_why(doors, workers):
     doors.checks(BOTH, SHORT)
     gate = "--rageval-gate=pipeline.checks.polite>=0.9"
-    result = doors.run(doors.judged, gate, *workers, rude=[10, 11, 12])
+    result = doors.run(doors.judged, gate, "-v", *workers, rude=[10, 11, 12])
     assert (result.ret, verdicts(result)) == (1, {"pipeline.checks.polite": "fail"})
     values = stored(result.folder)
     assert values["pipeline.checks.short"] == values["pipeline.checks.polite"] == 0.75

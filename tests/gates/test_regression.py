@@ -104,11 +104,12 @@ def test_runs_that_know_nothing_in_common_fail(lab):
     assert lab.verdicts(lab.run(misled=[0, None]), lab.run(misled=[None, 0])) == ["fail"]
 
 
-@pytest.mark.parametrize("picked", [(), ("s.misled.rate",)])
-def test_a_misleading_rate_that_falls_with_clean_accuracy_is_no_improvement(lab, picked):
+def test_a_misleading_rate_that_falls_with_clean_accuracy_is_no_improvement(lab):
     before = lab.run(misled=right(15, 20), clean=right(20, 20))
     off_the_point = lab.run(misled=right(0, 20), clean=right(5, 20))
-    (warning,) = lab.report(off_the_point, before, baseline_metrics=picked).warnings
+    red = lab.report(off_the_point, before)
+    assert "fail" in {gate.verdict for gate in red.results} and not red.warnings
+    (warning,) = lab.report(off_the_point, before, baseline_metrics=("s.misled.rate",)).warnings
     assert "not an improvement" in warning
     assert "s.clean.rate got worse by 0.75" in warning
     assert not lab.report(lab.run(misled=right(0, 20), clean=right(20, 20)), before).warnings

@@ -35,6 +35,9 @@ def code(answer):
     "It gives a code."
     return "code" in answer.text
 
+def no_cheese(answer):
+    return "cheese" not in answer.text
+
 @pytest.fixture(params=MODES)
 def bot(request):
     return lambda question: reply(request.param, int(question.split()[-1].rstrip("?")))
@@ -56,8 +59,9 @@ class Doors:
         ]
         project.write("doors.csv", "\n".join(["question,answer,context,wing", *rows]))
 
-    def run(self, modes, *flags, checked=False):
-        app = APP.replace("CHECKS", ', checks={"code": code}' if checked else "")
+    def run(self, modes, *flags, checked=0):
+        checks = ", ".join(f'"{name}": {name}' for name in ("code", "no_cheese")[:checked])
+        app = APP.replace("CHECKS", f", checks={{{checks}}}" if checked else "")
         self._project.write("evals/test_app.py", app.replace("MODES", str(modes.split())))
         return self._project.run("--rageval-data=pipeline=doors.csv", *flags)
 

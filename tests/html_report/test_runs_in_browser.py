@@ -61,7 +61,7 @@ def test_causes_and_gates_lead_to_their_own_questions(doors, open_page):
 
 def test_slices_checks_latency_and_the_drill_are_in_the_report(doors, open_page):
     gate = "--rageval-gate=pipeline.all.accuracy[wing=west]>=0.5"
-    folder = doors.run("good", gate, "--rageval-set=pipeline.slice_by=wing", checked=True).folder
+    folder = doors.run("good", gate, "--rageval-set=pipeline.slice_by=wing", checked=1).folder
     main(["drill", str(folder), "--set=baseline_metrics=pipeline.retrieval.hit_rate"])
     for width in WIDTHS:
         page = open_page(folder / "report.html", width=width)

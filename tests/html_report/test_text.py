@@ -53,6 +53,16 @@ def test_a_red_run_says_what_fell_why_and_what_to_do(doors, capsys):
     assert all(text in more for text in ("retrieval mrr", "paired test", "detectable", "bootstrap"))
 
 
+def test_failed_checks_are_counted_once_and_the_run_still_fits_a_screen(doors):
+    baseline = doors.run("good", checked=2).folder
+    gated = "pipeline.all.accuracy,pipeline.checks.code,pipeline.checks.no_cheese"
+    flags = f"--rageval-baseline={baseline}", f"--rageval-set=baseline_metrics={gated}"
+    result = doors.run("red", *flags, checked=2)
+    assert "gate FAILED: 3 of 3" in result.text and len(from_the_banner(result)) <= 25, result
+    assert result.flat.count("check code failed") == result.flat.count("no_cheese failed") == 1
+    assert all(f"{cause}: {count}" in result.flat for cause, count in CAUSES.items())
+
+
 def test_a_failed_threshold_has_causes_without_a_baseline_and_a_warning_names_its_rows(doors):
     result = doors.run("guesses", "--rageval-gate=pipeline.all.accuracy>=0.9")
     assert "10 questions missed" in result.flat and "was not retrieved: 2" in result.flat
