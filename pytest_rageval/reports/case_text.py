@@ -4,7 +4,7 @@ import json
 import textwrap
 from collections.abc import Iterator, Sequence
 
-from pytest_rageval.core.records import Record
+from pytest_rageval.core.records import NOT_ASKED, Record
 from pytest_rageval.core.text import printable
 from pytest_rageval.reports.reasons import facts, verdicts
 from pytest_rageval.reports.wording import number
@@ -23,7 +23,8 @@ def case_lines(records: Sequence[Record], width: int) -> Iterator[str]:
     """`records` are of one call, with its answer last."""
     record = records[-1]
     yield printable(f"case: {record.case}")
-    yield printable(f"result: {record.outcome or record.status}, score {number(record.score)}")
+    result = f"{record.outcome or record.status}, score {number(record.score)}"
+    yield printable(f"result: {'not asked' if record.outcome == NOT_ASKED else result}")
     if found := causes(records):
         yield printable(f"cause: {'; '.join(found)}")
     for label, text in (verdict for each in records for verdict in verdicts(each)):

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from pytest_rageval.core.metrics import Difference, Figure
-from pytest_rageval.core.records import Status
+from pytest_rageval.core.records import NOT_ASKED, Record, Status
 from pytest_rageval.core.text import counted
 from pytest_rageval.core.text import number as number
 from pytest_rageval.runs.results import Change, GateResult, Miss, Section, Summary
@@ -87,6 +87,11 @@ def rows_of(summary: Summary, section: Section) -> list[str]:
     gated = (summary.figures.get(gate.metric) for gate in summary.gates.results)
     own = [f.name for f in gated if f and f.selected and f.name.partition(".")[0] == section.suite]
     return list(dict.fromkeys([*section.rows, *own]))
+
+
+def status_of(record: Record) -> str:
+    """A case that was not asked is stored as scored, but its score says nothing."""
+    return "not asked" if record.outcome == NOT_ASKED else record.status
 
 
 def status_text(statuses: Mapping[Status, int]) -> str:

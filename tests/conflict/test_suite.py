@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from pytest_rageval.cli import main
 from pytest_rageval.core.errors import RagevalError
 from pytest_rageval.core.exchange import Reply
 from pytest_rageval.core.settings import Settings
@@ -101,6 +102,17 @@ def test_edited_cases_of_an_unknown_question_are_not_asked(run, monkeypatch):
     monkeypatch.setattr(Conflict, "screening", lambda self, case: None)
     whole = run()
     assert "not asked" not in whole.last_line and screened.metrics == whole.metrics
+
+
+def test_a_case_that_was_not_asked_is_shown_without_a_score(run, capsys):
+    result = run()
+    case = next(record["case"] for record in result.records if record["outcome"] == "not_asked")
+    capsys.readouterr()
+    assert main(["show", str(result.folder), case]) == 0
+    shown = capsys.readouterr().out
+    assert "result: not asked" in shown and "score" not in shown.partition("To run it")[0]
+    page = (result.folder / "report.html").read_text(encoding="utf-8")
+    assert ">24 not asked<" in page and ">166 scored<" in page
 
 
 def test_a_question_that_became_known_did_not_get_worse(run):

@@ -13,6 +13,7 @@ from pytest_rageval.core.metrics import AnyMetric, Auroc, Difference, matches
 from pytest_rageval.core.records import UNMEASURED, Record, Tag, call_of, is_retrieval, question_of
 from pytest_rageval.reports import reasons
 from pytest_rageval.reports.html.shorten import Piece, fair_share, shorten, shorten_chat
+from pytest_rageval.reports.wording import status_of
 from pytest_rageval.runs.causes import causes
 from pytest_rageval.runs.results import Summary
 
@@ -82,7 +83,7 @@ class _Call:
 
     @property
     def status(self) -> str:
-        return next((r.status for r in self.records[::-1] if r.status != "scored"), "scored")
+        return next((s for s in map(status_of, self.records[::-1]) if s != "scored"), "scored")
 
 
 def pack_cases(
@@ -228,7 +229,7 @@ def _side(record: Record, room: int, with_prompts: bool = True) -> dict[str, Any
     listed = isinstance(record.details.get("unsupported"), list)
     unsupported = list(map(_text, record.details["unsupported"])) if listed else []
     side: dict[str, Any] = {
-        "status": record.status,
+        "status": status_of(record),
         "outcome": record.outcome,
         "score": _score(record.score),
     }
