@@ -12,7 +12,7 @@ from pytest_rageval.gates.drift import own_values
 from pytest_rageval.gates.early_stop import EarlyStop
 from pytest_rageval.gates.items import CONSENT, UNPAIRED
 from pytest_rageval.gates.losses import lost_tests, lost_units
-from pytest_rageval.gates.pairing import Goal, Pairs, goal_of, pair, partner
+from pytest_rageval.gates.pairing import Goal, Pairs, falls_short, goal_of, pair, partner
 from pytest_rageval.gates.prepare import (
     NONE_SELECTED,
     PARTIAL,
@@ -119,8 +119,8 @@ class _Decider:
             result = GateResult(
                 name, end.verdict, "regression", "vs baseline", end.reason, end.change
             )
-            cases = self._fallen(gate) if end.change else ()
-            results.append(replace(result, workings=evidence.workings, cases=cases))
+            result = replace(result, workings=evidence.workings, unpaired=gate.unpaired)
+            results.append(replace(result, cases=self._behind(gate, result) if end.change else ()))
 
         suites = self._gates.baseline.suites
         compared = [
@@ -139,7 +139,7 @@ class _Decider:
         matched = [(old, new) for new in self._run.records if (old := partner(new, before))]
         matched = [pair for pair in matched if all(r.outcome != NOT_ASKED for r in pair)]
         worse = {new.case for old, new in matched if _scores_lower(old, new)}.union(
-            *(result.cases for result in results if result.change)
+            *(result.cases for result in results if result.paired)
         )
         if not any(result.verdict == "fail" for result in results):
             warnings += self._trades  # Nobody takes a red run for an improvement.
@@ -161,9 +161,12 @@ class _Decider:
         records = self._estimator.records(metric)
         return [record.case for record in records if counts_against(threshold, metric, record)]
 
-    def _fallen(self, gate: Regression) -> list[str]:
+    def _behind(self, gate: Regression, result: GateResult) -> list[str]:
         assert gate.goal and gate.info and gate.baseline
-        return list(self._pairs(gate.goal, gate.info, gate.baseline).worse)
+        if result.paired:
+            return list(self._pairs(gate.goal, gate.info, gate.baseline).worse)
+        cases = gate.goal.cases(gate.info) if result.verdict == "fail" else ()
+        return [case for case in cases if falls_short(gate.goal, self._records[case])]
 
     def _causes(self, worse: set[str], before: list[Record]) -> dict[str, list[str]]:
         now, was = by_call(self._run.records), by_call(before)
@@ -259,6 +262,7 @@ class _Decider:
             terms = Terms(
                 self._shares.alpha(goal), self._settings.tolerance, self._run.manifest.seed
             )
+            self._notes.append(f"{info.name} is compared unpaired: its baseline has other items.")
             own = (self._records[case] for case in goal.cases(info))
             return unpaired_evidence(goal, info, own, old, terms)
         pairs = self._pairs(goal, info, old)

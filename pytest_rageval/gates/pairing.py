@@ -153,6 +153,12 @@ def pair(
     return Pairs(goal.contrast(before), goal.contrast(after), only_before, only_after, worse)
 
 
+def falls_short(goal: Goal, record: Record) -> bool:
+    """Whether it counts in the metric with less than the best value."""
+    shares = ((sign, _share(metric, sign, record)) for metric, sign in goal.terms)
+    return any(part and abs(part[0] / part[1] - (sign > 0)) > ROUNDING for sign, part in shares)
+
+
 def _value(goal: Goal, totals: Totals) -> float:
     parts = zip(goal.terms, *totals, strict=True)
     return sum(sign * numerator / denominator for (_, sign), numerator, denominator in parts)

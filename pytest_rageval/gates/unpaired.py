@@ -44,11 +44,12 @@ def unpaired_evidence(
             return not_gated(why, found.change)
     assert found.change
     why = f"{found.reason} Unpaired: {counted(len(after), 'unit')} against {len(before):,}"
-    if any(abs(a.value() - b.value()) > 0.005 for a, b in zip(whole, (before, after), strict=True)):
-        why += f", with the commonest questions' weight cut to {LARGEST_SHARE:.0%} or the others'"
     if drop := found.change.detectable:
         why += f"; smallest detectable drop about {drop:.2f}"
-    return Evidence(found.verdict, f"{why}.", found.change)
+    workings = why = f"{why}."
+    if any(abs(a.value() - b.value()) > 0.005 for a, b in zip(whole, (before, after), strict=True)):
+        why += f" The commonest questions' weight is cut to {LARGEST_SHARE:.0%} or the others'."
+    return Evidence(found.verdict, why, found.change, workings=workings)
 
 
 def _tested(goal: Goal, before: Contrast, after: Contrast, terms: Terms) -> Evidence:

@@ -168,7 +168,7 @@ def verdict_text(summary: Summary) -> str:
 
 def misses_to_explain(summary: Summary) -> Sequence[Miss]:
     """The cases behind the gates that failed, or else behind the inconclusive ones."""
-    compared = {gate.verdict for gate in summary.gates.results if gate.change}
+    compared = {gate.verdict for gate in summary.gates.results if gate.paired}
     if "fail" in compared or ("inconclusive" in compared and not summary.missed):
         return summary.worse
     return summary.missed

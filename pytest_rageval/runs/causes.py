@@ -46,7 +46,7 @@ def causes_of_change(now: Sequence[Record], before: Sequence[Record]) -> list[st
 
 def worse_cases(records: Iterable[Record], gates: GateReport) -> list[Miss]:
     """Those of a failed gate come first, and then those of an inconclusive one."""
-    compared = [gate for gate in gates.results if gate.change]
+    compared = [gate for gate in gates.results if gate.paired]
     first = [
         c for v in ("fail", "inconclusive") for g in compared if g.verdict == v for c in g.cases
     ]
@@ -59,9 +59,9 @@ def worse_cases(records: Iterable[Record], gates: GateReport) -> list[Miss]:
 def missed_cases(
     records: Iterable[Record], gates: GateReport, metrics: dict[str, AnyMetric]
 ) -> list[Miss]:
-    """Those that count against a failed threshold. A slow answer has none of these causes."""
+    """Those that count against a failed gate that is not paired. A slow answer has no cause."""
     rates = (gate for gate in gates.results if not isinstance(metrics.get(gate.metric), Amount))
-    cases = [case for gate in rates if gate.kind == "threshold" for case in gate.cases]
+    cases = [case for gate in rates if not gate.paired for case in gate.cases]
     return [
         Miss(call[-1], causes(call) or ["its score counts against the gate"])
         for call in _calls(records, cases)

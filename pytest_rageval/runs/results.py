@@ -43,7 +43,14 @@ class GateResult:
     workings: str = ""
     """The part of `reason` that only gives the statistics behind the gate's row."""
     cases: Sequence[str] = ()
-    """Ids of the cases that got worse on its metric, or that count against a failed threshold."""
+    """Ids of the cases that got worse on its metric; if not `paired`, that made it fail."""
+    unpaired: bool = False
+    """Its baseline has other questions."""
+
+    @property
+    def paired(self) -> bool:
+        """Whether it compared each case with the baseline's."""
+        return bool(self.change) and not self.unpaired
 
 
 @dataclass(frozen=True)
@@ -107,7 +114,7 @@ class Summary:
     """The name of what the run was compared with."""
     worse: Sequence[Miss] = ()
     missed: Sequence[Miss] = ()
-    """Those that count against a failed threshold."""
+    """Those that count against a failed threshold, or a failed unpaired gate."""
     folder: Path | None = None
     noun: str = "case"
     """What its cases are counted as."""

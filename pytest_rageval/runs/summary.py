@@ -223,7 +223,8 @@ def summary_json(summary: Summary) -> dict[str, Any]:
 
 
 def _gate_json(gate: GateResult) -> dict[str, Any]:
-    return {key: value for key, value in asdict(gate).items() if key not in ("workings", "cases")}
+    for_reports = ("workings", "cases", "unpaired")
+    return {key: value for key, value in asdict(gate).items() if key not in for_reports}
 
 
 def _partial(

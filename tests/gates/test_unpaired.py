@@ -116,6 +116,10 @@ def test_refusals_that_rise_in_a_log_fail(project, lab, monkeypatch):
     [gate] = this.summary["gates"]
     assert (this.ret, gate["metric"], gate["verdict"]) == (1, "logs.all.abstention", "fail")
     assert (gate["change"]["n"], gate["change"]["value"]) == (101, pytest.approx(0.38, abs=0.01))
+    ours = this.flat.partition("= rageval")[2].partition("short test summary")[0]
+    assert ours.count("unpaired") == 1 and "tolerance" not in ours and "got worse" not in ours
+    declined = sum(record["outcome"] == "abstained" for record in this.records)
+    assert f"the system declined to answer: {declined}" in ours and "rageval show" in ours
     assert lab.cli("score", this.folder)[0] == 1
 
     status, text = lab.cli("compare", last, this.folder)

@@ -140,7 +140,7 @@ def pack_cases(
         "rows": rows,
         "noun": summary.noun,
         "gates": [
-            (gate.metric, gate.kind, gates[gate.metric, gate.rule])
+            (gate.metric, "worse" if gate.paired else "failed", gates[gate.metric, gate.rule])
             for gate in summary.gates.results
             # A run of format 2 did not keep its gates' cases.
             if gate.cases or gate.workings

@@ -32,18 +32,17 @@ const SHOWS = {
   better: (item) => item.better,
   changed: (item) => item.changed,
 };
-const GATE_KINDS = new Map([["worse", "regression"], ["failed", "threshold"]]);
 
 // With a gated metric chosen, "worse" means worse on that metric.
 function showFilter({ show = "", metric }) {
-  const gates = state.index.gates.filter(([name, kind]) => name === metric && kind === GATE_KINDS.get(show));
+  const gates = state.index.gates.filter(([name, kind]) => name === metric && kind === show);
   const own = new Set(gates.flatMap((gate) => gate[2]));
   if (gates.length) return (item) => own.has(item.position);
   return Object.hasOwn(SHOWS, show) ? SHOWS[show] : () => false;
 }
 
 // The counts at the top are of what is newly at fault.
-const causesUnder = (item, show) => (GATE_KINDS.has(show) && item[show]) || item.causes;
+const causesUnder = (item, show) => (["worse", "failed"].includes(show) && item[show]) || item.causes;
 
 function offer(select, values) {
   const options = [...new Set(values)].slice(0, 1000).map((value) => new Option(value, value));
