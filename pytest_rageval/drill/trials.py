@@ -61,6 +61,12 @@ def drill(stored: Run, settings: Settings, on_progress: Callable[[str], None]) -
     baseline_of(stored, stored.folder)  # Refuses a run that is not whole.
     if stored.manifest.judge and not settings.judge:
         raise RagevalError(f"{stored.folder} was graded by a judge. Name it with --judge SPEC.")
+    if (
+        stored.manifest.settings.get("entailment") == "none"
+        and "entailment" not in settings.from_flags
+    ):
+        # A model that the run did without would catch faults that its gates miss.
+        settings = replace(settings, entailment="none")
     with closing(
         Rescoring(stored, settings, wanted=lambda _, s: issubclass(s, OwnSystem))
     ) as again:
@@ -82,6 +88,7 @@ class _Trials:
     def __init__(self, run: Run, settings: Settings) -> None:
         assert run.folder
         self._run = run
+        self.has_entailment = settings.entailment != "none"
         self.notes = []
         if not settings.baseline:
             self.notes.append(
@@ -174,7 +181,8 @@ def _remedy(change: Change, info: SuiteInfo, damage: Damage, trials: _Trials) ->
             )
     worse, name, was, now = max(moves, default=(0, "", 0, 0))
     if worse <= 0:
-        return f"No metric notices it. {change.lacks}, or name a judge."
+        lacks = change.lacks if trials.has_entailment else 'Run without entailment = "none"'
+        return f"No metric notices it. {lacks}, or name a judge."
     move = f"It moves {name} from {number(was)} to {number(now)}"
     if f"{name} vs baseline" not in trials.gates:
         return f"{move}. Add that to baseline_metrics."

@@ -72,6 +72,14 @@ def test_the_example_apps_gates_catch_every_fault_and_no_harmless_change(app, pr
     assert stored == {name: (folder / name).read_bytes() for name in stored}
 
 
+def test_a_run_without_the_entailment_model_is_drilled_without_it(project, drill):
+    folder = logged(project, 12, "--rageval-set=entailment=none").folder
+    status, found = drill(folder)
+    assert status == 1 and not found["an added invention"]["red_at"]
+    assert "entailment" in found["an added invention"]["remedy"]
+    assert drill(folder, "--set=entailment=python:standin:read")[1]["an added invention"]["red_at"]
+
+
 def test_findings_are_reported_only_with_the_records_that_they_were_made_on(project, capsys):
     def is_reported():
         assert main(["report", str(folder), "--rewrite"]) == 0
