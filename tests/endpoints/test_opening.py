@@ -60,13 +60,21 @@ def test_a_named_model_needs_no_list(server, connect, ask, status):
         ask(connect(endpoint_model="claude"))
 
 
-def test_a_deployment_need_not_be_in_the_catalogue(server, connect, ask):
+@pytest.mark.parametrize("status", [403, 404])
+def test_a_deployment_need_not_be_in_the_catalogue(server, connect, ask, status):
     server.lists({"id": "gpt-4o"}, {"id": "gpt-4.1"})
-    echo, missing = server.answer, server.error(404, "DeploymentNotFound")
+    echo, missing = server.answer, server.error(status, "DeploymentNotFound")
     server.answer = lambda body: echo(body) if body["model"] == "our-bot" else missing
     assert ask(connect(endpoint_model="our-bot"), "Hi").text == "Hi"
     with pytest.raises(RagevalError, match="has no model 'our-bat'"):
         connect(endpoint_model="our-bat")
+
+
+def test_a_busy_server_does_not_vouch_for_a_name_that_it_does_not_list(server, connect):
+    echo, busy = server.answer, server.error(503, "busy")
+    server.answer = lambda body: echo(body) if body["model"] == "another" else busy
+    with pytest.raises(RagevalError, match="server is ready"):
+        connect(endpoint_model="another")
 
 
 @pytest.mark.parametrize(("body", "status"), [("Not found", 404), ({"data": None}, 200)])

@@ -87,7 +87,14 @@ async def _answers_to(client: Client, name: str) -> bool:
         await client.call("chat/completions", body)
     except RefusedError:
         pass  # only a model that is there refuses an option
+    except KeyRefusedError:
+        return False  # how a gateway turns down a name that the key may not use
     except CallError as error:
+        if error.passing:
+            raise RagevalError(
+                f"Cannot tell which models {client.address.url} has: {error}. "
+                "Check that the server is ready."
+            ) from None
         return is_unfinished(str(error))
     return True
 
