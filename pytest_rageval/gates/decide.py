@@ -1,11 +1,12 @@
 """The gates of a run, decided from its records."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 from pytest_rageval.core.manifest import SuiteInfo
 from pytest_rageval.core.metrics import Amount, Metric
 from pytest_rageval.core.records import NOT_ASKED, UNMEASURED, Record, by_call, call_of
-from pytest_rageval.core.text import counted, number, some_of
+from pytest_rageval.core.text import counted, number, printable, some_of
 from pytest_rageval.gates.baseline import SuiteBaseline
 from pytest_rageval.gates.differences import what_changed
 from pytest_rageval.gates.drift import own_values
@@ -269,7 +270,7 @@ class _Decider:
         if why := lost_units(goal, pairs):
             return Evidence("fail", why)
         if pairs.only_before or pairs.only_after:
-            self._notes.append(_condition_note(gate.metric, pairs))
+            self._notes.append(_condition_note(gate.metric, pairs, self._run.records))
         if len(pairs.before):
             return replace(self._tested(goal, info, old), gap=gate.gap)
         if gate.gap:
@@ -374,9 +375,14 @@ def _scores_lower(old: Record, new: Record) -> bool:
     return old.score is not None and new.score is not None and new.score < old.score - ROUNDING
 
 
-def _condition_note(metric: str, pairs: Pairs) -> str:
+def _condition_note(metric: str, pairs: Pairs, records: Iterable[Record]) -> str:
+    names = {r.unit: f'"{printable(r.question, 40)}"' for r in records if r.question}
     sides = (("the baseline", pairs.only_before), ("this run", pairs.only_after))
-    others = [f"Only in {run}: {some_of(sorted(units), 10)}." for run, units in sides if units]
+    others = [
+        f"Only in {run}: {some_of(sorted(names.get(unit, unit) for unit in units))}."
+        for run, units in sides
+        if units
+    ]
     return (
         f"{metric} is compared on the {counted(len(pairs.before), 'unit')} that count in both "
         f"runs, such as the questions that both knew. {' '.join(others)}"

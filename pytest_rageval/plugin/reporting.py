@@ -1,6 +1,7 @@
 """Hooks of the process that reports. Each candidate is a run of its own, with its own reporter."""
 
 import os
+from collections import Counter
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from dataclasses import replace
@@ -77,10 +78,12 @@ class Reporting:
                 forget_answers(self._root, run.manifest)
         if self._several:
             self._compare()
+        summaries = filter(None, (reporter.summary for reporter in self.reporters.values()))
+        counts = Counter[str](gate.verdict for each in summaries for gate in each.gates.results)
         for name, reporter in self.reporters.items():
             failures = [reporter.failure] if reporter.failure else []
             prefix = f"{name}::" if self._several else ""
-            verdicts.report_verdicts(self._session, reporter.summary, failures, prefix)
+            verdicts.report_verdicts(self._session, reporter.summary, failures, prefix, counts)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:

@@ -15,11 +15,14 @@ _COUNTED_AS = {"pass": "passed", "inconclusive": "inconclusive", "not_run": "not
 
 
 def report_verdicts(
-    session: pytest.Session, summary: Summary | None, failures: Sequence[str], prefix: str
+    session: pytest.Session,
+    summary: Summary | None,
+    failures: Sequence[str],
+    prefix: str,
+    counts: Counter[str],
 ) -> None:
-    gates = summary.gates.results if summary else ()
-    counts = Counter(gate.verdict for gate in gates)
-    for gate in gates:
+    """`counts` has the verdicts of all candidates, which pytest's last line adds up."""
+    for gate in summary.gates.results if summary else ():
         noun = "gate" if counts[gate.verdict] == 1 else "gates"
         category = "failed" if gate.verdict == "fail" else f"{noun} {_COUNTED_AS[gate.verdict]}"
         outcome = _OUTCOMES.get(gate.verdict, "skipped")

@@ -119,6 +119,7 @@ def test_a_question_that_became_known_did_not_get_worse(run):
     before = run().folder
     after = run(f"--rageval-baseline={before}", model=PLANTED.replace("n < 8", "n < 10"))
     assert after.ret == 0 and "got worse" not in after.flat
+    assert 'Only in this run: "What opens vault 8?", "What opens vault 9?"' in after.flat
 
 
 def test_a_case_that_was_not_asked_cannot_count_once_its_question_is_known(prepare):

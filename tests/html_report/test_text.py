@@ -85,6 +85,7 @@ def test_candidates_have_their_verdicts_and_one_with_errors_is_never_chosen(door
         assert "good uses the least context" in text and "Not raises: its run had errors" in text
         assert "12 questions had an error" in text and "2 of 4 candidates failed" in text
         assert "red: 1 of 1 gate failed. Failed: pipeline.all.accuracy" in text
+    assert "2 gates passed" in result.last_line
     row = next(line for line in markdown.splitlines() if line.startswith("| all accuracy"))
     assert row.split(" | ")[-1] == "n/a |"
     assert "raises" not in str(result.summary["worse_than"])

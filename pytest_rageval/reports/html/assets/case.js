@@ -108,7 +108,7 @@ function caseView(item, [now, before, found, foundBefore], tags) {
   const [verdicts, facts] = [table("verdicts"), table("facts")];
   const details = facts && [facts, now.moreFacts && gap(now.moreFacts, "detail")];
   const then = before ?? item.before;
-  const result = (side) => [scoreBadge(side), " ", element("strong", "", side.outcome), side.problem && textBox("problem", side.problem)];
+  const result = (side) => [scoreBadge(side), " ", element("strong", "", side.status === "not asked" ? "" : side.outcome), side.problem && textBox("problem", side.problem)];
   const causes = causesOf(item);
   const evidence = found?.expected && plain(found.expected) !== plain(now.expected) && found.expected;
   return [
