@@ -131,7 +131,8 @@ def test_stored_runs_keep_a_functions_values_and_judge_a_criterion_again(doors):
     _, text = doors.cli("score", bad.folder, "--out=again", "--judge=python:kind:reply")
     values = stored(path / "again")
     assert (values["pipeline.checks.short"], values["pipeline.checks.polite"]) == (0.25, 1)
-    assert "values of pipeline.checks.short are kept" in text and "It is one word." in text
+    assert "values of pipeline.checks.short are kept" in text
+    assert "It is one word." in (path / "again/summary.md").read_text()
     [before], [after] = (
         json.loads((folder / "manifest.json").read_text())["suites"]
         for folder in (bad.folder, path / "again")
