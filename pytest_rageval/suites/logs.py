@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, fields, replace
 
 from pytest_rageval.core.errors import RagevalError
 from pytest_rageval.core.exchange import Reply
-from pytest_rageval.core.findings import Findings, Table
+from pytest_rageval.core.findings import Block, Findings, Table
 from pytest_rageval.core.metrics import Figure, Metric
 from pytest_rageval.core.records import Record, Tag
 from pytest_rageval.core.seeding import digest
@@ -142,5 +142,5 @@ class Logs(OwnSystem):
         counts = Counter(record.outcome for record in answers if record.outcome).most_common()
         row = ["answers", *(f"{count:,}" for _, count in counts)]
         table = Table("Outcomes", ["", *(outcome for outcome, _ in counts)], [row])
-        more = [*check_excerpts(records), *([table] if counts else [])]
+        more: list[Block] = [*check_excerpts(records), *([table] if counts else [])]
         return Findings(warnings=id_warnings(records), more=more)

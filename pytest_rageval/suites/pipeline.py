@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from pytest_rageval.core.errors import RagevalError
 from pytest_rageval.core.exchange import Asking, Reply
-from pytest_rageval.core.findings import Findings, Table
+from pytest_rageval.core.findings import Block, Findings, Table
 from pytest_rageval.core.metrics import Amount, AnyMetric, Figure, Flips
 from pytest_rageval.core.records import Record, named
 from pytest_rageval.core.text import counted
@@ -207,7 +207,7 @@ class Pipeline(OwnSystem):
                 f"of {counted(len(lacking), 'question')}: {named(invented)}."
             )
         table = Table("What the generator did", ["", *_ANSWERS], rows)
-        more = [*check_excerpts(records), *([table] if counts else [])]
+        more: list[Block] = [*check_excerpts(records), *([table] if counts else [])]
         return Findings(notes=notes, warnings=warnings, more=more)
 
 
