@@ -80,6 +80,13 @@ def test_a_run_without_the_entailment_model_is_drilled_without_it(project, drill
     assert drill(folder, "--set=entailment=python:standin:read")[1]["an added invention"]["red_at"]
 
 
+def test_a_run_without_a_judge_is_drilled_without_the_projects(project, drill):
+    folder = logged(project, 12).folder
+    project.write("pyproject.toml", '[tool.rageval]\njudge = "python:no_such_judge:reply"')
+    assert drill(folder)[0] == 0
+    assert drill(folder, "--judge=python:no_such_judge:reply")[0] == 2
+
+
 def test_findings_are_reported_only_with_the_records_that_they_were_made_on(project, capsys):
     def is_reported():
         assert main(["report", str(folder), "--rewrite"]) == 0
