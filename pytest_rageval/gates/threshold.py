@@ -75,8 +75,9 @@ def threshold_evidence(threshold: Threshold, figure: Figure, *, on_bound: bool) 
         f"{what}, {beside(value, threshold.bar)} on {counted(figure.n, 'unit')}, "
         f"{relation} {threshold.bar:g}."
     )
-    # The figure's row tells the same, unless it shows another number.
-    workings = reason if not on_bound and beside(value, threshold.bar) == number(value) else ""
+    # The figure's row tells the same, unless it shows another number or too few digits.
+    in_row = not on_bound and len(beside(value, threshold.bar)) <= len(number(value))
+    workings = reason if in_row else ""
     if figure.garbled:
         reason += f" {counted(figure.garbled, 'unreadable answer')} counted as the worst value."
     return Evidence("pass" if met else "fail", reason, workings=workings)
