@@ -79,7 +79,8 @@ def set_up() -> None:
     if stamp.is_file() and stamp.read_text() == wanted:
         return
     say("Setting up .venv, once.")
-    venv.create(ENVIRONMENT, with_pip=True)
+    if Path(sys.prefix).resolve() != ENVIRONMENT:  # A running Python cannot be written over.
+        venv.create(ENVIRONMENT, with_pip=True)
     python = str(PROGRAMS / "python")
     requirement = re.search(r"llama-cpp-python==[\d.]+", project.decode())[0]
     installed = subprocess.run([python, "-m", "pip", "freeze"], capture_output=True, text=True)

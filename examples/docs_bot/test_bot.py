@@ -19,7 +19,7 @@ def bot(request, rageval):
     def answer(question):
         query = re.findall(r"\w+", question.lower())
         passages = list(index.retrieve([query], k=top, show_progress=False).documents[0])
-        return rageval.ask(PROMPT.format("\n\n".join(passages), question), max_tokens=24), passages
+        return rageval.ask(PROMPT.format("\n\n".join(passages), question), max_tokens=64), passages
 
     return answer
 
