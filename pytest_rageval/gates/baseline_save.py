@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pytest_rageval.core.errors import RagevalError, suggestion
+from pytest_rageval.core.records import GARBLED
 from pytest_rageval.core.settings import Settings
 from pytest_rageval.core.text import counted
 from pytest_rageval.gates.baseline import SuiteBaseline, baseline_of
@@ -91,6 +92,8 @@ def save_baseline(folder: Path, file: Path, settings: Settings, *, replace: bool
         *_ungated(powers, shares, new),
         *_blind(powers, shares, new, settings.tolerance),
     )
+    if garbled := sum(record.status in GARBLED for record in run.records):
+        warned += (f"These values count {counted(garbled, 'unreadable answer')} as the worst.",)
     return Saved(tuple(new), tuple(kept), changed, powers, warned)
 
 

@@ -32,12 +32,9 @@ def what_changed(
         notes.append(f"Changed since the baseline: {'; '.join(dict.fromkeys(changes))}.")
     elif compared and now.model.get("hash"):
         notes.append("The model, prompts and settings are the same as in the baseline.")
-    if engine:
-        effect = MOVES_SCORES
-        if harmless and all(text.startswith("slots ") for text in engine):
-            effect = "In both runs, replies do not depend on slots, so scores should not move."
+    if engine and not (harmless and all(text.startswith("slots ") for text in engine)):
         listed = "; ".join(dict.fromkeys(engine))
-        warnings.append(f"The engine ran differently from the baseline: {listed}. {effect}")
+        warnings.append(f"The engine ran differently from the baseline: {listed}. {MOVES_SCORES}")
     return notes, warnings
 
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from pytest_rageval.core.findings import Block, Excerpt, Grid, Table
+from pytest_rageval.core.metrics import Figure
 from pytest_rageval.core.records import question_of
 from pytest_rageval.core.text import counted, printable, shown_path
 from pytest_rageval.reports import wording
@@ -52,8 +53,9 @@ def section_parts(summary: Summary, section: Section) -> tuple[list[Part], list[
 def run_parts(summary: Summary) -> tuple[list[Part], list[Part]]:
     """On the run as a whole: what is shown at once, and the rest."""
     main: list[Part] = [runs_table(summary)] if summary.kind == "history" else []
-    main += map(Text, [*summary.notes, *summary.gates.notes])
     more: list[Part] = [Text(text) for text in wording.methods(summary)]
+    (more if summary.worse and summary.failed else main).extend(map(Text, summary.notes))
+    main += map(Text, summary.gates.notes)
     (more if summary.failed else main).extend(map(Text, summary.advice))
     main += (Text(text, "warning") for text in (*summary.warnings, *summary.gates.warnings))
     if summary.partial:
@@ -115,7 +117,7 @@ def _rows(summary: Summary, section: Section) -> tuple[list[str], list[str]]:
     return first, [name for name in names if name not in first]
 
 
-def _figure_table(summary: Summary, names: Sequence[str], title: str) -> Iterator[Table]:
+def _figure_table(summary: Summary, names: Sequence[str], title: str) -> Iterator[Table | Text]:
     """Without the columns that nothing fills."""
     rows = []
     for name in names:
@@ -129,22 +131,27 @@ def _figure_table(summary: Summary, names: Sequence[str], title: str) -> Iterato
                 wording.interval(figure.low, figure.high, signed=signed),
                 "" if figure.value is None else str(figure.n),
                 "" if figure.chance is None else wording.number(figure.chance),
-                ", ".join(_gate_cell(gate) for gate in gates if gate.kind == "regression"),
-                ", ".join(_gate_cell(gate) for gate in gates if gate.kind == "threshold"),
+                ", ".join(_gate_cell(gate, figure) for gate in gates if gate.kind == "regression"),
+                ", ".join(_gate_cell(gate, figure) for gate in gates if gate.kind == "threshold"),
                 wording.remarks(figure) or ("lower is better" if lower else ""),
             ]
         )
     header = ["", "value", "95% interval", "n", "chance", "vs baseline", "threshold", ""]
     if kept := [i for i in range(len(header)) if any(row[i] for row in rows)]:
         yield Table(title, [header[i] for i in kept], [[row[i] for i in kept] for row in rows])
+    if any("*" in row[header.index("vs baseline")] for row in rows):
+        yield Text("* with unreadable replies as the worst value, as gates count them")
 
 
-def _gate_cell(gate: GateResult) -> str:
+def _gate_cell(gate: GateResult, figure: Figure) -> str:
     verdict = wording.VERDICT_WORDS[gate.verdict]
     if gate.kind == "threshold":
         return f"{gate.rule} {verdict}"
     if change := gate.change:
         moved, was = wording.number(change.value, signed=True), wording.number(change.before)
+        now = wording.number(change.after)
+        if figure.garbled and now != wording.number(figure.value):
+            return f"{moved} ({was} to {now}*) {verdict}"
         return f"{moved} (was {was}) {verdict}"
     return verdict
 

@@ -128,15 +128,15 @@ def test_a_changed_model_and_prompt_are_listed_and_a_changed_engine_warns(lab):
     assert "slots from 4 to 1; device from cpu to gpu" in report.warnings[0]
 
 
-@pytest.mark.parametrize(("promise", "words"), [("exact", "should not"), ("none", "can move")])
-def test_other_slots_warn_and_say_whether_they_matter(lab, promise, words):
+@pytest.mark.parametrize(("promise", "count"), [("exact", 0), ("none", 1)])
+def test_other_slots_warn_only_where_they_matter(lab, promise, count):
     one, four = (
         lab.run(clean=[1], manifest={"model": {"engine": {"slots": n}, "promise": promise}})
         for n in (1, 4)
     )
-    (warning,) = lab.report(four, one).warnings
-    assert "slots from 1 to 4" in warning
-    assert words in warning
+    assert ["slots from 1 to 4" in text for text in lab.report(four, one).warnings] == [
+        True
+    ] * count
 
 
 def with_other_content(run, unit):

@@ -1,5 +1,6 @@
 """What the terminal and summary.md say of scripted runs."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -91,3 +92,17 @@ def test_candidates_have_their_verdicts_and_one_with_errors_is_never_chosen(door
     assert "raises" not in str(result.summary["worse_than"])
     costs = {name: each["context_tokens"] for name, each in result.summary["candidates"].items()}
     assert costs["raises"] == costs["good"] < costs["wordy"]
+
+
+def test_a_gate_says_why_its_value_is_not_the_figures(project, capsys):
+    def logged(said):
+        rows = [{"question": f"Where is {n}?", "response": s} for n, s in enumerate(said)]
+        project.write("log.json", json.dumps(rows))
+        return "--rageval-data=logs=log.json"
+
+    before = project.run(logged(["Here."] * 18 + [""] * 2), suite="logs").folder
+    assert main(["baseline", str(before)]) == 0
+    assert "count 2 unreadable answers as the worst" in capsys.readouterr().out
+    after = project.run(logged(["Here."] * 10 + [""] * 10), f"--rageval-baseline={before}")
+    assert after.metrics["logs.all.abstention"]["value"] == 0
+    assert "+0.40 (0.10 to 0.50*) FAIL" in after.text and "* with unreadable" in after.text
