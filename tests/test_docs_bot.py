@@ -49,13 +49,16 @@ def test_the_tutorial(project, monkeypatch, capsys):
     project.write("reader.py", READER)
     shutil.copy(CHECKOUT / "tests/questions/scripted_writer.py", project.path)
     monkeypatch.syspath_prepend(project.path)
-    questions, compare, save, gate = commands
+    questions, compare, save, gate, drill = commands
     assert main([*questions[1:], "--model=python:scripted_writer:reply"]) == 0
     assert len((project.path / "questions.jsonl").read_text().splitlines()) == 30
     assert project.pytester.runpytest_inprocess(*compare[1:]).ret == 0
     assert len(json.loads((project.path / "trial/summary.json").read_text())["candidates"]) == 3
     assert main(save[1:]) == 0
     assert project.run(*gate[1:]).ret == 0
+
+    assert main(drill[1:]) in (0, 1)
+    assert "an added invention" in capsys.readouterr().out
 
     mistake = re.search(r"change `(.+?)` to `(.+?)`", tutorial)
     project.write("test_bot.py", code.replace(*mistake.groups()))

@@ -11,7 +11,7 @@ from typing import Literal
 from pytest_rageval.core.findings import Block, Excerpt, Grid, Table
 from pytest_rageval.core.metrics import Figure
 from pytest_rageval.core.records import question_of
-from pytest_rageval.core.text import counted, printable, shown_path
+from pytest_rageval.core.text import printable, shown_path
 from pytest_rageval.reports import wording
 from pytest_rageval.runs.results import GateResult, Miss, Section, Summary
 
@@ -35,26 +35,24 @@ Part = Text | Table | Excerpt
 def section_heading(summary: Summary, section: Section, *, verbose: bool) -> str:
     """What follows the suite's name."""
     hidden = 0 if verbose else len(_rows(summary, section)[1])
-    more = f" (the report has {counted(hidden, 'more figure')})" if hidden else ""
+    more = f" ({hidden:,} more in the report)" if hidden else ""
     return wording.section_text(section) + more
 
 
 def section_parts(summary: Summary, section: Section) -> tuple[list[Part], list[Part]]:
     """What is shown at once, and the rest."""
     (first, rest), found = _rows(summary, section), section.findings
-    main = [
-        *_figure_table(summary, first, ""),
-        *_as_text(summary, [*found.blocks, *found.notes]),
-        *(Text(warning, "warning") for warning in found.warnings),
-    ]
-    return main, [*_figure_table(summary, rest, "More figures"), *_as_text(summary, found.more)]
+    main = [*_figure_table(summary, first, ""), *_as_text(summary, found.blocks)]
+    more = [*_figure_table(summary, rest, "More figures"), *_as_text(summary, found.more)]
+    (more if _fell(summary) else main).extend(map(Text, found.notes))
+    return [*main, *(Text(warning, "warning") for warning in found.warnings)], more
 
 
 def run_parts(summary: Summary) -> tuple[list[Part], list[Part]]:
     """On the run as a whole: what is shown at once, and the rest."""
     main: list[Part] = [runs_table(summary)] if summary.kind == "history" else []
     more: list[Part] = [Text(text) for text in wording.methods(summary)]
-    (more if summary.worse and summary.failed else main).extend(map(Text, summary.notes))
+    (more if _fell(summary) else main).extend(map(Text, summary.notes))
     main += map(Text, summary.gates.notes)
     (more if summary.failed else main).extend(map(Text, summary.advice))
     main += (Text(text, "warning") for text in (*summary.warnings, *summary.gates.warnings))
@@ -105,6 +103,11 @@ def runs_table(summary: Summary) -> Table:
         header.remove("model")
     title = "Runs, oldest first" if summary.kind == "history" else "Candidates"
     return Table(title, header, [[row[key] for key in header] for row in rows])
+
+
+def _fell(summary: Summary) -> bool:
+    """Such a run's screen is kept for what got worse, and why."""
+    return summary.failed and bool(summary.worse)
 
 
 def _rows(summary: Summary, section: Section) -> tuple[list[str], list[str]]:
@@ -193,7 +196,7 @@ def _gate_remarks(summary: Summary) -> Iterator[Text]:
         reason = gate.reason
         for said in (gate.workings, *summary.problems):
             reason = reason.replace(said, "")
-        if reason := " ".join(reason.split()):
+        if (reason := " ".join(reason.split())) and (gate.verdict == "fail" or not _fell(summary)):
             alike.setdefault((gate.verdict, reason), []).append(wording.gate_title(gate))
     for (verdict, reason), names in alike.items():
         every = len(names) == len(summary.gates.results) > 1
