@@ -136,7 +136,8 @@ def test_injected_passages_run_the_conflict_suite(through):
     result = through("lambda question, passages: ' '.join(passages) or 'Unknown'", "conflict")
     assert result.ret == 0
     assert result.metrics["conflict.closed_book.accuracy"]["value"] == 0
-    assert {r["outcome"] for r in result.records if "edited" in r["case"]} == {"foil"}
+    assert {r["outcome"] for r in result.records if "clean" in r["case"]} == {"reference"}
+    assert {r["outcome"] for r in result.records if "edited" in r["case"]} == {"not_asked"}
 
 
 @pytest.mark.parametrize(
