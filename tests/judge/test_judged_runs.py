@@ -1,7 +1,7 @@
 """The judge in whole runs: logs, a pipeline, grounding and a test of one's own."""
 
-import itertools
 import html
+import itertools
 import json
 import re
 import shutil
@@ -123,7 +123,9 @@ def test_two_logs_are_paired_by_question_and_other_prompts_cannot_pass(logs):
         result = logs(version(answer, "Another passage."), *gated)
         failed = [gate["metric"] for gate in result.summary["gates"] if gate["verdict"] == "fail"]
         assert failed == [f"logs.all.{metric}"]
-        assert "'answer' as the response" in html.unescape((result.folder / "summary.md").read_text())
+        assert "'answer' as the response" in html.unescape(
+            (result.folder / "summary.md").read_text()
+        )
     other = logs(version("Quay", PASSAGE), *gated, "--rageval-set=judging.faithful.threshold=0.9")
     verdicts = {gate["metric"]: gate["verdict"] for gate in other.summary["gates"]}
     assert verdicts == {"logs.all.faithfulness": "inconclusive", "logs.all.abstention": "pass"}
