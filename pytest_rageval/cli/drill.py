@@ -38,10 +38,10 @@ def run(args: argparse.Namespace, settings: Settings) -> int:
             last_line = monotonic()
             print(f"rageval: {text}", file=sys.stderr)
 
-    digest, stored = run_digest(args.folder), open_run(args.folder)
-    # A judge that the run did without would catch faults that its gates miss.
-    judge = settings.judge if stored.manifest.judge or "judge" in settings.from_flags else None
-    found = drill(stored, replace(settings, judge=args.judge or judge), progress)
+    if args.judge:
+        settings = replace(settings, judge=args.judge, from_flags=settings.from_flags | {"judge"})
+    digest = run_digest(args.folder)
+    found = drill(open_run(args.folder), settings, progress)
     print(json.dumps(drill_json(found)) if args.json else "\n".join(map(printable, _lines(found))))
     try:
         page = _save(found, digest, args.folder, settings.root)

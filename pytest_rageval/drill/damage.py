@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from pytest_rageval.core.errors import RagevalError
 from pytest_rageval.core.exchange import reply_from_json
-from pytest_rageval.core.records import Record
+from pytest_rageval.core.records import Record, is_retrieval
 from pytest_rageval.core.seeding import seeded_order, seeded_random
 from pytest_rageval.drill.faults import Change
 from pytest_rageval.runs.rescoring import Rescoring
@@ -85,7 +85,7 @@ def stored_answers(
 ) -> list[StoredAnswer]:
     """One suite's answers in random order, from its records by case."""
     found = []
-    alone = all(record.tags["stage"] == "retrieval" for record in records.values())
+    alone = all(map(is_retrieval, records.values()))
     for case, record in records.items():
         if (alone or record.tags["stage"] == "generation") and record.score is not None:
             reply = reply_from_json(record.exchanges[0])

@@ -61,12 +61,7 @@ def drill(stored: Run, settings: Settings, on_progress: Callable[[str], None]) -
     baseline_of(stored, stored.folder)  # Refuses a run that is not whole.
     if stored.manifest.judge and not settings.judge:
         raise RagevalError(f"{stored.folder} was graded by a judge. Name it with --judge SPEC.")
-    if (
-        stored.manifest.settings.get("entailment") == "none"
-        and "entailment" not in settings.from_flags
-    ):
-        # A model that the run did without would catch faults that its gates miss.
-        settings = replace(settings, entailment="none")
+    settings = _as_scored(settings, stored)
     with closing(
         Rescoring(stored, settings, wanted=lambda _, s: issubclass(s, OwnSystem))
     ) as again:
@@ -80,6 +75,16 @@ def drill(stored: Run, settings: Settings, on_progress: Callable[[str], None]) -
         findings = [f for info in infos for f in _findings(info, run, again, trials, on_progress)]
     notes = [*trials.notes, *(f"{note} So no damage moves them." for note in again.notes)]
     return Drill(trials.gates, findings, notes)
+
+
+def _as_scored(settings: Settings, stored: Run) -> Settings:
+    """Without the models that the run did without: they would catch faults that its gates miss."""
+    manifest, named = stored.manifest, settings.from_flags
+    if not manifest.judge and "judge" not in named:
+        settings = replace(settings, judge=None)
+    if manifest.settings.get("entailment") == "none" and "entailment" not in named:
+        settings = replace(settings, entailment="none")
+    return settings
 
 
 class _Trials:

@@ -7,11 +7,11 @@ from typing import Any
 
 from pytest_rageval.files import labelled, promptfoo, traces
 from pytest_rageval.files.cells import as_json, is_blank
-from pytest_rageval.files.layouts import GROUPS, MEMBERS, NAMES, NESTED_ROWS
+from pytest_rageval.files.layouts import MEMBERS, NAMES, NESTED_ROWS
 from pytest_rageval.files.paths import at
+from pytest_rageval.files.roles import SIDES
 from pytest_rageval.files.rows import Row, column_key
 
-_SIDES = {column_key(group): side for group, side in GROUPS.items()}
 _OWN_ROLE = {
     side: {column_key(name) for name in (*NAMES[role], *MEMBERS[role])}
     for side, role in (("input", "question"), ("output", "response"), ("expected", "answer"))
@@ -43,11 +43,11 @@ def flattened(
 
 def _ungrouped(row: Row, whole: Collection[str]) -> Row:
     """The members of `input`, `output` and their like as columns, from objects or from JSON."""
-    if _SIDES.keys().isdisjoint(map(column_key, row.names)):
+    if SIDES.keys().isdisjoint(map(column_key, row.names)):
         return row
     cells = []
     for name, cell in row.cells():
-        side = _SIDES.get(key := column_key(name))
+        side = SIDES.get(key := column_key(name))
         value = as_json(cell) if side else cell
         if side and key not in whole and isinstance(value, dict):
             members = _members(value)

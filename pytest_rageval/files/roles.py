@@ -16,7 +16,7 @@ from pytest_rageval.files.layouts import (
 )
 from pytest_rageval.files.rows import Row, column_key
 
-_SIDES = {column_key(group): side for group, side in GROUPS.items()}
+SIDES = {column_key(group): side for group, side in GROUPS.items()}
 _UNDOTTED = re.compile(r"(referenceoutputs|inputs?|outputs?)(.+)")
 
 Place = tuple[str, str]
@@ -28,14 +28,14 @@ def places_of(names: Mapping[str, str], log: bool) -> dict[str, Place]:
     places = {}
     for key, name in names.items():
         group, dot, member = name.partition(".")
-        side = _SIDES.get(column_key(group), "") if dot else ""
+        side = SIDES.get(column_key(group), "") if dot else ""
         places[name] = side, column_key(member) if side else key
     plain = not any(side for side, _ in places.values())
     asks = any(column_key(name) in names for name in NAMES["question"])
     if plain and not asks and any(key.startswith("input") for key in names):
         # LangSmith's CSV has `input_question`.
         split = ((name, _UNDOTTED.fullmatch(key)) for key, name in names.items())
-        places |= {name: (_SIDES[parts[1]], parts[2]) for name, parts in split if parts}
+        places |= {name: (SIDES[parts[1]], parts[2]) for name, parts in split if parts}
     truths = {column_key(name) for name in ("reference", *TRUTH)}
     if log or any(
         side == "expected" or (side != "output" and member in truths)

@@ -260,12 +260,9 @@ class _Decider:
             # A part, such as one kind of question, is no sample of what the baseline has.
             return Evidence("not_run", gate.gap)
         if gate.unpaired:
-            terms = Terms(
-                self._shares.alpha(goal), self._settings.tolerance, self._run.manifest.seed
-            )
             self._notes.append(f"{info.name} is compared unpaired: its baseline has other items.")
             own = (self._records[case] for case in goal.cases(info))
-            return unpaired_evidence(goal, info, own, old, terms)
+            return unpaired_evidence(goal, info, own, old, self._terms(goal))
         pairs = self._pairs(goal, info, old)
         if why := lost_units(goal, pairs):
             return Evidence("fail", why)
@@ -296,7 +293,7 @@ class _Decider:
 
     def _tested(self, goal: Goal, info: SuiteInfo, old: SuiteBaseline) -> Evidence:
         tolerance, pairs = self._settings.tolerance, self._pairs(goal, info, old)
-        terms = Terms(self._shares.alpha(goal), tolerance, self._run.manifest.seed)
+        terms = self._terms(goal)
         if self._gates.rough:
             return rough_evidence(pairs, terms)
         found = change_evidence(goal, pairs, terms)
@@ -343,6 +340,9 @@ class _Decider:
                 f"{goal.name} moved by {number(change.value, signed=True)}, which is not an "
                 f"improvement by itself: {some_of(losses)}."
             )
+
+    def _terms(self, goal: Goal) -> Terms:
+        return Terms(self._shares.alpha(goal), self._settings.tolerance, self._run.manifest.seed)
 
     def _pairs(self, goal: Goal, info: SuiteInfo, old: SuiteBaseline) -> Pairs:
         if goal.name not in self._paired:

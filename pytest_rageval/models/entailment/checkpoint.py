@@ -51,10 +51,7 @@ class Checkpoint:
             return weights.get_tensor(name).astype("f4")  # type: ignore[no-any-return]
 
     def open(self) -> Any:
-        weights: Any = safe_open(self.folder / "model.safetensors", "numpy")
-        if any(weights.get_slice(name).get_dtype() == "BF16" for name in weights.keys()):  # noqa: SIM118
-            import ml_dtypes  # noqa: F401  (teaches NumPy bfloat16, and is slow to import)
-        return weights
+        return safe_open(self.folder / "model.safetensors", "numpy")
 
 
 def unusable(name: str, reason: object) -> RagevalError:
@@ -81,6 +78,10 @@ def find_checkpoint(settings: Settings) -> Checkpoint:
         if missing := _missing(folder):
             raise ValueError(f"it has no {missing[0]}")
         checkpoint = _described(folder.absolute())
+        with checkpoint.open() as weights:
+            keys = weights.keys()
+            if any(weights.get_slice(key).get_dtype() == "BF16" for key in keys):
+                import ml_dtypes  # noqa: F401  (teaches NumPy bfloat16, and is slow to import)
         checkpoint.tensor("classifier.bias")
     except (OSError, ValueError, SafetensorError) as error:
         raise unusable(name, error) from error
