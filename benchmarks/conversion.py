@@ -1,10 +1,10 @@
 """Checks the converter against transformers: token ids and next-token probabilities.
 
-pip install torch transformers && python benchmarks/conversion.py [--granite]
+pip install torch transformers && python benchmarks/conversion.py [--model OWNER/REPO]
 
 It checks the 135M model, and two copies of it that use what else the converter accepts. One has
 Llama 3's rotary scaling and word cutting, and an output layer of its own; the other is a Granite.
-With --granite it checks Granite 2B itself instead, which is slow and holds it in float32.
+With --model it checks that model instead, which is slow and holds it in float32.
 """
 
 import argparse
@@ -26,11 +26,11 @@ from pytest_rageval.models import open_model
 from pytest_rageval.models.convert import checkpoint, write
 from pytest_rageval.models.llama.context import LlamaContext, Weights
 from pytest_rageval.models.llama.layout import Layout
+from pytest_rageval.models.llama.machine import cores
 from pytest_rageval.models.llama.prefixes import chunks
 from pytest_rageval.models.llama.template import PINNED_DATE
 
 REPO = "HuggingFaceTB/SmolLM2-135M-Instruct"
-GRANITE = "ibm-granite/granite-3.3-2b-instruct"
 DOCS = Path(__file__).resolve().parent.parent / "docs"
 QUESTIONS = [
     "What is the capital of France?",
@@ -90,12 +90,15 @@ def reference(folder, questions):
         chat = [{"role": "user", "content": question}]
         with mock.patch("transformers.utils.chat_template_utils.datetime") as clock:
             clock.now.return_value = PINNED_DATE
-            text = tokenizer.apply_chat_template(chat, add_generation_prompt=True, tokenize=False)
+            text = tokenizer.apply_chat_template(
+                chat, add_generation_prompt=True, tokenize=False, enable_thinking=False
+            )
         prompt = tokenizer.encode(text, add_special_tokens=False)
         output = model.generate(
             torch.tensor([prompt]),
             max_new_tokens=STEPS,
             do_sample=False,
+            use_cache=True,
             output_logits=True,
             return_dict_in_generate=True,
         )
@@ -106,7 +109,7 @@ def reference(folder, questions):
 
 def probabilities(path, prompt, reply):
     layout = Layout(0, 1, 1024)
-    context = LlamaContext(Weights(path, layout, None), layout, threads=lambda: 1)
+    context = LlamaContext(Weights(path, layout, None), layout, threads=cores)
     for start, end in chunks(0, len(prompt), 1, layout.chunk):
         logits = context.read(0, start, prompt[start:end], end == len(prompt))
     rows = [logits.copy()]
@@ -145,17 +148,16 @@ def check(name, folder, scratch, questions=QUESTIONS, quants=("F32", "Q8_0", "Q4
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--granite", action="store_true")
-    granite = parser.parse_args().granite
-    torch.set_num_threads(1)
+    parser.add_argument("--model", metavar="OWNER/REPO")
+    named = parser.parse_args().model
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     files = [*checkpoint.DESCRIPTION_FILES, "*.safetensors"]
-    source = Path(snapshot_download(GRANITE if granite else REPO, allow_patterns=files))
+    source = Path(snapshot_download(named or REPO, allow_patterns=files))
     print(f"transformers {transformers.__version__}, torch {torch.__version__}")
-    if granite:
+    if named:
         with tempfile.TemporaryDirectory() as scratch:
-            check("Granite", source, Path(scratch), QUESTIONS[:4], ("F32", "Q4_0"))
+            check(named, source, Path(scratch), QUESTIONS[:4], ("F32", "Q4_0"))
         return
     with tempfile.TemporaryDirectory() as scratch:
         check("135M", source, Path(scratch))

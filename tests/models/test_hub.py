@@ -214,10 +214,26 @@ def test_a_granites_scalars_reach_the_engine(hub, opened, tmp_path):
         assert log_odds(**{**granite, scalar: 0.01}) != pytest.approx(llama, rel=1e-3)
 
 
+def test_a_smollm3_layer_with_positions_computes_as_a_llamas(hub, opened, tmp_path):
+    found = {}
+    for family in ("Llama", "SmolLM3"):
+        write_checkpoint(hub.folder, {"architectures": [f"{family}ForCausalLM"]})
+        path = resolve_gguf("hf:someone/model:F32", Settings(cache_dir=tmp_path / family))
+        (reply,) = ask(opened(path), [user("ab", 1, labels=("x", "y"))])
+        architecture = gguf.GGUFReader(path).fields["general.architecture"].contents()
+        found[architecture] = np.log(reply.probabilities["x"] / reply.probabilities["y"])
+    assert found["smollm3"] == pytest.approx(found["llama"], rel=1e-3)
+
+
+SMOLLM3 = {"architectures": ["SmolLM3ForCausalLM"]}
+
+
 @pytest.mark.parametrize(
     ("changes", "reason"),
     [
         ({"config": {"architectures": ["Qwen2ForCausalLM"]}}, "Qwen2ForCausalLM"),
+        ({"config": {**SMOLLM3, "no_rope_layers": [0]}}, "rotary positions"),
+        ({"config": {**SMOLLM3, "no_rope_layer_interval": 1}}, "rotary positions"),
         ({"config": {"attention_bias": True}}, "attention_bias"),
         ({"config": {"hidden_act": "gelu"}}, "hidden_act"),
         ({"config": {"quantization_config": {"bits": 4}}}, "quantization_config"),

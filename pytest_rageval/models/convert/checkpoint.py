@@ -43,6 +43,7 @@ _PRE_TOKENIZERS: dict[str, tuple[list[dict[str, Any]], bool]] = {
 # llama.cpp's name for each architecture, and for the scalars that it adds to a Llama.
 _ARCHITECTURES: dict[str, tuple[str, dict[str, str]]] = {
     "LlamaForCausalLM": ("llama", {}),
+    "SmolLM3ForCausalLM": ("smollm3", {}),
     "GraniteForCausalLM": (
         "granite",
         {
@@ -133,7 +134,7 @@ def _shape(config: dict[str, Any]) -> Dimensions:
     named = (config.get("architectures") or ["not stated"])[0]
     if named not in _ARCHITECTURES:
         raise UnfaithfulError(
-            f"its architecture is {named}, and only {' and '.join(_ARCHITECTURES)} convert"
+            f"its architecture is {named}, and only {', '.join(_ARCHITECTURES)} convert"
         )
     architecture, scales = _ARCHITECTURES[named]
     for key, value in _REQUIRED.items():
@@ -146,6 +147,9 @@ def _shape(config: dict[str, Any]) -> Dimensions:
         **(config.get("rope_parameters") or {}),
         **(config.get("rope_scaling") or {}),
     }
+    rope_factors = _rope_factors(rope, head_size)
+    if architecture == "smollm3" and (rope_factors or not _skips_every_fourth(config)):
+        raise UnfaithfulError("its rotary positions are not those of llama.cpp's SmolLM3")
     return Dimensions(
         architecture=architecture,
         scales={name: float(config.get(key, 1)) for key, name in scales.items()},
@@ -160,8 +164,16 @@ def _shape(config: dict[str, Any]) -> Dimensions:
         epsilon=config.get("rms_norm_eps", 1e-6),
         tied=config.get("tie_word_embeddings", False),
         rope_base=float(rope["rope_theta"]),
-        rope_factors=_rope_factors(rope, head_size),
+        rope_factors=rope_factors,
     )
+
+
+def _skips_every_fourth(config: dict[str, Any]) -> bool:
+    """Whether exactly every fourth layer has no rotary positions, which a GGUF cannot state."""
+    layers = range(1, config["num_hidden_layers"] + 1)
+    step = config.get("no_rope_layer_interval", 4)
+    rotates = config.get("no_rope_layers") or [layer % step for layer in layers]
+    return list(map(bool, rotates)) == [layer % 4 > 0 for layer in layers]
 
 
 def _rope_factors(rope: dict[str, Any], head_size: int) -> tuple[float, ...] | None:
