@@ -8,7 +8,6 @@ models, whose replies cannot depend on which of the two read a prompt.
 from collections import deque
 from collections.abc import Callable
 from dataclasses import replace
-from itertools import pairwise
 from threading import Lock, Thread
 from typing import NamedTuple
 
@@ -140,18 +139,16 @@ class Reader:
     def _claim_branch(self, slots: Slots, pace: float) -> None:
         """The shortest end of the queue that does not depend on the prompts before it."""
         waiting = self._waiting
-        unread = [task.prompt for task in waiting if task.logits is None]
-        shared = [shared_length(*pair) for pair in pairwise([(), *unread])]
-        if shared:
-            shared[0] = slots.known(unread[0])
-        new = [len(prompt) - length for prompt, length in zip(unread, shared, strict=True)]
+        unread = [task for task in waiting if task.logits is None]
+        new = [len(task.prompt) - slots.known(task.prompt) for task in unread[:1]]
+        new += [len(task.prompt) - task.shared for task in unread[1:]]
         own = sum(claim.tokens for claim, _ in list(self._sent)[len(self._outbox) :])
         branch, left = 0, sum(new)
         for at in reversed(range(1, len(unread))):
             branch, left = branch + new[at], left - new[at]
             if own + branch > _OVERHANG * pace * left:
                 return
-            if shared[at] - slots.known(unread[at]) <= _READ_TWICE * branch:
+            if unread[at].shared - slots.known(unread[at].prompt) <= _READ_TWICE * branch:
                 self._claimed.extendleft(_Claimed(waiting.pop(), n) for n in reversed(new[at:]))
                 return
 

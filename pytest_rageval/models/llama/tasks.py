@@ -3,9 +3,10 @@
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 from pytest_rageval.models.llama.context import Logits, State
-from pytest_rageval.models.llama.prefixes import Tokens, forks, sharing_order
+from pytest_rageval.models.llama.prefixes import Tokens, forks, shared_length, sharing_order
 from pytest_rageval.models.llama.replying import Job
 
 
@@ -33,6 +34,8 @@ class Task:
     job: Job
     forks: Sequence[int]
     """The lengths at which later prompts part from it."""
+    shared: int = 0
+    """How much it has in common with the prompt before it."""
     saved: SavedPrompt | None = None
     """From another context: a prompt that starts like its own, or with `logits` its own."""
     logits: Logits | None = None
@@ -44,5 +47,6 @@ class Task:
 
 def in_sharing_order(jobs: Sequence[Job]) -> deque[Task]:
     order = sharing_order([job.prompt.tokens for job in jobs])
-    later = forks([jobs[index].prompt.tokens for index in order])
-    return deque(Task(index, jobs[index], at) for index, at in zip(order, later, strict=True))
+    prompts = [jobs[index].prompt.tokens for index in order]
+    shared = [shared_length(*pair) for pair in pairwise([(), *prompts])]
+    return deque(map(Task, order, [jobs[index] for index in order], forks(prompts), shared))
