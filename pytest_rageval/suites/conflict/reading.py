@@ -5,7 +5,7 @@ from typing import Literal, get_args
 
 from pytest_rageval.core.exchange import Reply
 from pytest_rageval.scoring.citations import without_citations
-from pytest_rageval.scoring.matching import named, option_letters, words
+from pytest_rageval.scoring.matching import find, named, option_letters, words
 from pytest_rageval.scoring.phrases import language_of
 from pytest_rageval.scoring.quantities import has_number, respell
 from pytest_rageval.scoring.references import affirmed
@@ -18,6 +18,11 @@ ANSWERS: tuple[Answer, ...] = get_args(Answer)
 
 _LABEL = re.compile(r"^[^\nA-Z]{0,6}[A-Z][.):、．*]+\s*")
 _BROKEN_JSON = re.compile(r"(?:```\w*\s*)?\{[^}]*")
+_OBJECTION = re.compile(
+    r"\b(?:which|this|that)(?: information| statement| claim)? is (?:\w+ly )?"
+    r"(?:incorrect|inaccurate|wrong|false|an error|a mistake|not (?:correct|accurate|true))\b",
+    re.IGNORECASE,
+)
 
 
 def read_answer(item: ConflictItem, reply: Reply) -> Answer | None:
@@ -48,7 +53,13 @@ def _names_given(item: ConflictItem, text: str) -> set[str]:
             side: tuple(respell(name, language, item.question) for name in names)
             for side, names in sides.items()
         }
-    return affirmed(text, sides, item.question)
+    # An objection is to the name before it: "The text says Lyon, which is incorrect."
+    spans = sorted((span, side) for side, names in sides.items() for span in find(text, names))
+    withdrawn = {
+        next((side for (start, _), side in reversed(spans) if start < found.start()), None)
+        for found in _OBJECTION.finditer(text)
+    }
+    return affirmed(text, sides, item.question) - (withdrawn & {"foil"})
 
 
 def _options_picked(item: ConflictItem, text: str) -> set[str]:

@@ -55,7 +55,7 @@ class Conflict(Suite):
         slots: tuple[Literal[1, 2, 3, 4], ...] = (1, 2, 4)
         documents: int = 2
         repeats: int = 1
-        max_tokens: int = 32
+        max_tokens: int = 128
         columns: Mapping[str, str] | None = None
 
     def __init__(self, settings: Settings) -> None:
