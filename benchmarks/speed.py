@@ -42,7 +42,7 @@ ON_CPU = "--rageval-gpu-layers=0"
 
 def compare(name, arguments, model, rounds, server, with_loop):
     """The ways take turns, since a shared machine's pace drifts by more than they differ."""
-    times, loops = [], {}
+    times, loops, servers = [], {}, {}
     # A user's loop would be given every request, also those that the suite leaves unasked.
     screens = any("test_conflict" in word for word in arguments)
     every = run_evals(arguments, model, screened=False) if screens else None
@@ -57,6 +57,13 @@ def compare(name, arguments, model, rounds, server, with_loop):
             loops, found["loop"] = loops or tried, min(tried.values())
             if every:
                 found["asked"] = rivals.run_loop(model, trace, cores(), min(loops, key=loops.get))
+        if with_loop and server:
+            program, counts = server
+            counts = [min(servers, key=servers.get)] if servers else counts
+            tried = {
+                n: rivals.run_server(program, model, every or trace, cores(), n) for n in counts
+            }
+            servers, found["server"] = servers or tried, min(tried.values())
         times.append(found)
         each = ", ".join(f"{way} {seconds:.1f} s" for way, seconds in found.items())
         print(f"{name}, round {number + 1}: {each}", flush=True)
@@ -91,12 +98,10 @@ def compare(name, arguments, model, rounds, server, with_loop):
             )
         same = "asked" if every else "loop"
         print(f"  the limit itself is {ratio(same, 'limit', _times)} the loop on the same requests")
-    if with_loop and server:
-        program, counts = server
-        served = {n: rivals.run_server(program, model, every or trace, cores(), n) for n in counts}
-        each = ", ".join(f"{n}: {seconds:.1f} s" for n, seconds in served.items())
-        best = min(served.values())
-        row("llama-server at its best", best, f"{_times(best / usual('ours'))}; by slots, {each}")
+    if servers:
+        each = ", ".join(f"{n}: {seconds:.1f} s" for n, seconds in servers.items())
+        against = ratio("server", "ours", _times)
+        row("llama-server at its best", usual("server"), f"{against}; by slots, {each}")
 
 
 def _times(ratio):
