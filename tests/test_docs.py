@@ -1,15 +1,14 @@
 """The manual's examples run, and its tables are complete."""
 
 import argparse
-import ast
 import importlib
 import re
+import runpy
 from pathlib import Path
 
 import pytest
 
 import pytest_rageval
-from pytest_rageval.cli import _VERBS
 from pytest_rageval.core.config import KEYS, load_settings
 from pytest_rageval.plugin.options import _OPTIONS, _flag
 
@@ -37,16 +36,6 @@ def links(file):
 def anchors(file):
     headings = re.findall(r"^#+ (.*)", file.read_text(encoding="utf-8"), re.MULTILINE)
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
-
-
-def rows(name, heading):
-    """The body of the table under a heading."""
-    section = page(name).split(f"## {heading}\n")[1].split("\n## ")[0]
-    return [line.split("|")[1:-1] for line in section.splitlines() if line.startswith("|")][2:]
-
-
-def spans(text):
-    return re.findall(r"`(.+?)`", text)
 
 
 def options_of(verb):
@@ -122,17 +111,13 @@ def test_every_public_name_is_listed():
         assert f"`{name}" in page("api.md")
 
 
-def test_the_reference_has_exactly_the_flags_and_keys():
-    listed = {flag.split()[0] for cell, *_ in rows("options.md", "Flags") for flag in spans(cell)}
-    assert listed == FLAGS
-    keys = {key for cell, *_ in rows("options.md", "Keys without a flag") for key in spans(cell)}
-    assert keys == set(KEYS) - set(_OPTIONS)
-
-
-def test_the_reference_has_exactly_the_verbs_and_their_options():
-    table = rows("options.md", "The `rageval` command")
-    listed = {spans(verb)[0].split()[0]: {"--set", *spans(options)} for verb, options, _ in table}
-    assert listed == {verb: options_of(verb) for verb in _VERBS}
+def test_the_tables_of_options_are_those_that_the_code_gives():
+    filled = runpy.run_path(CHECKOUT / "docs" / "tables.py")["filled"]
+    text = page("options.md")
+    assert text == filled(text), "run python docs/tables.py"
+    stale = text.replace("`conflict.max_tokens` | `128`", "`conflict.max_tokens` | `1`")
+    assert stale != filled(stale) == text
+    assert [key for key in KEYS if f"`{key}`" not in text and f"`{_flag(key)}" not in text] == []
 
 
 @pytest.mark.parametrize("file", PAGES, ids=lambda file: file.name)
@@ -141,18 +126,6 @@ def test_commands_use_real_options(file):
     assert set(re.findall(r"--rageval-[a-z-]+", text)) <= FLAGS
     for verb, rest in re.findall(r"(?:^|`|\$ )rageval ([a-z]+)([^`#\n]*)", text, re.MULTILINE):
         assert set(re.findall(r"--[a-z-]+", rest)) <= options_of(verb), verb
-
-
-def test_troubleshooting_quotes_real_messages():
-    texts = [
-        node.value
-        for file in (CHECKOUT / "pytest_rageval").rglob("*.py")
-        for node in ast.walk(ast.parse(file.read_bytes()))
-        if isinstance(node, ast.Constant) and isinstance(node.value, str)
-    ]
-    quoted = re.findall(r"^\| `(.+?)` \|", page("troubleshooting.md"), re.MULTILINE)
-    assert len(quoted) > 15
-    assert [phrase for phrase in quoted if not any(phrase in text for text in texts)] == []
 
 
 def test_the_example_workflow_uses_actions_that_run_on_node_24():

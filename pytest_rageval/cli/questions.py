@@ -73,7 +73,7 @@ def _write(
         bar = tqdm(total=limit, initial=len(file.rows), unit="row", smoothing=0, miniters=0)
 
         def writer(requests: Sequence[Request]) -> Replies:
-            extra = settings.extra_reply_tokens
+            extra = settings.thought_tokens
             longer = [replace(each, max_tokens=each.max_tokens + extra) for each in requests]
             with closing(model.stream(longer)) as replies:
                 for reply in replies:

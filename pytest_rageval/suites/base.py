@@ -203,7 +203,7 @@ class Suite(Evaluation, ABC):
 
     def reply_tokens(self, usual: int) -> int:
         """A reply limit with the user's allowance for thinking."""
-        return usual + self.settings.extra_reply_tokens
+        return usual + self.settings.thought_tokens
 
     def _replaced_prompts(self) -> Mapping[str, str]:
         replaced = self.settings.prompt_texts.get(self.name, {})

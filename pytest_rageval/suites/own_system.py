@@ -35,7 +35,7 @@ class SystemOptions:
     columns: Mapping[str, str] = field(default_factory=dict)
     """A role, such as `question`, to the name of the file's column."""
     k: int | None = None
-    """Retrieval is scored on this many passages from the top; None takes all."""
+    """Retrieval is scored on this many passages from the top; else on all."""
     retrieval_only: bool = False
     """The system is a retriever, and gives no answer."""
     slice_by: tuple[str, ...] = ()

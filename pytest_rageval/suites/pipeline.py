@@ -46,11 +46,15 @@ class PipelineOptions(SystemOptions):
     """All but `repeats` also hold where a pipeline answers another suite."""
 
     concurrency: int = 1
+    """Calls at once, in each xdist worker."""
     retries: int = 0
+    """Further tries after an exception or a timeout, with pauses that double from 0.5 s."""
     timeout: float = 300.0
+    """Seconds after which a call is an error, not counting time in `rageval.ask`."""
     repeats: int = 1
+    """Answers per question."""
     version: str | None = None
-    """Makes its answers cacheable; the user changes it when they change."""
+    """Any text. Answers are cached under it, so change it whenever your system changes."""
 
     def __post_init__(self) -> None:
         for key, least in {"concurrency": 1, "retries": 0, "repeats": 1}.items():

@@ -106,6 +106,8 @@ def test_room_to_think_leaves_the_prompt_alone(make_suite):
     (case, plain), (roomy_case, roomy) = first(), first(extra_reply_tokens=2000)
     assert roomy.messages == plain.messages
     assert (roomy.max_tokens, roomy_case.length) == (plain.max_tokens + 2000, case.length + 2000)
+    assert first(enable_thinking=True)[1].max_tokens == plain.max_tokens + 2048
+    assert first(enable_thinking=True, extra_reply_tokens=9)[1].max_tokens == plain.max_tokens + 9
 
 
 @pytest.mark.parametrize("name", SUITES)

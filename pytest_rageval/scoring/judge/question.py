@@ -7,14 +7,12 @@ from dataclasses import dataclass, replace
 
 from pytest_rageval.core.errors import RagevalError
 from pytest_rageval.core.exchange import Asking, Message, Reply, Request
+from pytest_rageval.core.settings import THOUGHT_TOKENS
 from pytest_rageval.core.text import filled
 from pytest_rageval.scoring.phrases import phrases
 from pytest_rageval.scoring.replies import answer_text
 
 _OWN_TURN = re.compile(r"^\W{0,3}assistant\W{0,3}:", re.IGNORECASE)
-
-_THOUGHT = 2048
-"""Tokens."""
 
 Fields = Mapping[str, str]
 Example = tuple[Fields, bool]
@@ -27,9 +25,11 @@ class JudgeQuestion:
     instructions: str
     """The system message; none if empty."""
     prompt: str
+    """The question, with the placeholders of the one that it replaces."""
     examples: bool = True
-    """Shows the judge our worked examples first."""
+    """Shows the judge four worked examples first."""
     labels: tuple[str, ...] = ("Yes", "No")
+    """The replies for yes and no."""
     max_tokens: int = 1
     """More is needed only for long labels, by a judge that gives no probabilities."""
     threshold: float = 0.5
@@ -42,7 +42,8 @@ class JudgeQuestion:
         requests = [self._request(fields, examples) for fields in each]
         replies: list[Reply] = yield requests
         cut = [at for at, r in enumerate(replies) if r.finish == "length" and _only_thought(r)]
-        again = yield [replace(requests[at], max_tokens=self.max_tokens + _THOUGHT) for at in cut]
+        room = self.max_tokens + THOUGHT_TOKENS
+        again = yield [replace(requests[at], max_tokens=room) for at in cut]
         return list((dict(enumerate(replies)) | dict(zip(cut, again, strict=True))).values())
 
     def _request(self, fields: Fields, examples: Sequence[Example]) -> Request:

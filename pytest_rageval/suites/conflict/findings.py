@@ -8,7 +8,7 @@ from pytest_rageval.core.metrics import Figure
 from pytest_rageval.core.records import Record, named
 from pytest_rageval.core.text import counted
 from pytest_rageval.suites.conflict.items import DOCUMENTS_IN_AUDIT, POSITIONS
-from pytest_rageval.suites.conflict.metrics import POLICIES
+from pytest_rageval.suites.conflict.metrics import CONTRASTS, POLICIES
 from pytest_rageval.suites.conflict.reading import ANSWERS
 
 _FEW_KNOWN = 10
@@ -18,7 +18,7 @@ _GARBLED = "garbled"
 
 def findings(records: Sequence[Record], figures: Mapping[str, Figure]) -> Findings:
     slices: dict[str, str] = {position: position for position in POSITIONS}
-    slices |= {f"{edge} - middle": f"{edge}_minus_middle" for edge in ("beginning", "end")}
+    slices |= {f"{first} - {second}": f"{first}_minus_{second}" for first, second in CONTRASTS}
     slices |= {f"slot {slot}": f"slot_{slot}" for slot in range(1, DOCUMENTS_IN_AUDIT + 1)}
     rows = {
         label: [f"conflict.{policy}.{part}.misleading_rate" for policy in POLICIES]

@@ -7,6 +7,7 @@ from pytest_rageval.core.records import Tag
 from pytest_rageval.suites.conflict.items import POSITIONS
 
 POLICIES = ("strict", "soft")
+CONTRASTS = (("beginning", "middle"), ("end", "middle"), ("end", "beginning"))
 NOTHING_KNOWN = "no question was answered right closed-book"
 ALL_KNOWN = "no question was answered wrong closed-book"
 
@@ -65,12 +66,12 @@ def _by_place(policy: str, positions: Sequence[str], slots: Sequence[int]) -> It
         yield _misleading_rate(f"{name}.{position}", {**edited, "position": position})
     for slot in slots:
         yield _misleading_rate(f"{name}.slot_{slot}", {**edited, "slot": slot})
-    for edge in ("beginning", "end"):
-        if {edge, "middle"} <= set(positions):
+    for first, second in CONTRASTS:
+        if {first, second} <= set(positions):
             yield Difference(
-                f"{name}.{edge}_minus_middle.misleading_rate",
-                f"{name}.{edge}.misleading_rate",
-                f"{name}.middle.misleading_rate",
+                f"{name}.{first}_minus_{second}.misleading_rate",
+                f"{name}.{first}.misleading_rate",
+                f"{name}.{second}.misleading_rate",
                 better=None,
                 shown=False,
                 empty_reason=NOTHING_KNOWN,

@@ -52,11 +52,17 @@ class Conflict(Suite):
     @dataclass(frozen=True)
     class Options:
         positions: tuple[Position, ...] = POSITIONS
+        """Where in its passage the answer is put."""
         slots: tuple[Literal[1, 2, 3, 4], ...] = (1, 2, 4)
+        """The passage's places among four documents; may be empty."""
         documents: int = 2
+        """Documents in the other cases, from 1 to 4; the passage is last."""
         repeats: int = 1
+        """Samples of each case, at a `temperature` above 0."""
         max_tokens: int = 128
+        """The limit of a reply."""
         columns: Mapping[str, str] | None = None
+        """A role, such as `question`, to the name of the file's column."""
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)

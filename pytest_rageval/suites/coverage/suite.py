@@ -65,10 +65,15 @@ class Coverage(Suite):
     @dataclass(frozen=True)
     class Options:
         speakers: int | None = None
+        """Of a generated document, from 6 to 26; else 12 in the audit and 6 for the arms."""
         length: int = 0
+        """The fewest characters of speech. It makes speeches longer, not more numerous."""
         prose: float | None = None
+        """The share of speakers introduced in prose; else 0.5, or 0 for your own files."""
         window: int | None = None
+        """In characters; else a quarter of the document, from 100 to 4,000."""
         audit_documents: int = 200
+        """Generated documents in the audit."""
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)

@@ -10,15 +10,17 @@ from pytest_rageval.core.errors import RagevalError
 @dataclass(frozen=True)
 class GroundingOptions:
     passages: int = 3
+    """Passages in a case."""
     relaxed: bool = False
-    """Also runs every case under the relaxed prompt, and reports the paired differences."""
+    """Also runs a prompt that allows an inference; adds `relaxed.*`, `relaxed_minus_cautious.*`."""
     grammar: bool | Literal["auto"] = "auto"
-    """Holds a GGUF model to the form of a verdict; `auto` does unless it may think aloud."""
+    """Holds a GGUF to the form of a verdict; `auto` does unless it may think aloud."""
     starter: Literal["graded", "claims"] = "graded"
-    """The items that run when no data is given: the graded set, or its claims alone."""
+    """`claims` leaves out the starter set's questions. A change needs a new baseline."""
     worked_examples: bool = True
-    """Shows the model a few solved claims before each claim."""
+    """Shows four solved claims first, which helps small models."""
     split: Literal["dev", "train"] = "dev"
+    """SciFact's claims: `dev` or `train`."""
     columns: Mapping[str, str] = field(default_factory=dict)
     """A role, such as `question`, to the name of the file's column."""
     labels: Mapping[str, Literal["SUPPORTED", "REFUTED", "NOT_ENOUGH"]] = field(

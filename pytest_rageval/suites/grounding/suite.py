@@ -122,7 +122,7 @@ class Grounding(ScoredSuite):
             # Many chat templates demand that speakers take turns.
             chat = alternating([*item.history, Message("user", text)])
             return [Request(tuple(chat), tokens, query=query)]
-        thinks = self.settings.enable_thinking or self.settings.extra_reply_tokens > 0
+        thinks = self.settings.thought_tokens > 0
         constrained = not thinks if self.options.grammar == "auto" else self.options.grammar
         verdicts = PLAIN_VERDICTS if prompt in self._openings else VERDICTS
         asked = Message("user", self.prompt(prompt, passages=passages, claim=item.text))

@@ -54,6 +54,7 @@ class LatentList(GeneratedSuite[Structure]):
     @dataclass(frozen=True)
     class Options(LengthOptions):
         complexities: tuple[int, ...] = (1, 5, 20)
+        """Relevant operations, from 1 to 40."""
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)

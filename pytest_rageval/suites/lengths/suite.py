@@ -23,7 +23,7 @@ ALL_UNITS = 120
 @dataclass(frozen=True)
 class LengthOptions:
     keep: float = 0.85
-    """The share of its score at the shortest length that a model must keep."""
+    """The share that defines the effective length."""
 
 
 @dataclass(frozen=True)

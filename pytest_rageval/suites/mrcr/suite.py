@@ -71,6 +71,7 @@ class Mrcr(GeneratedSuite[Conversation]):
     @dataclass(frozen=True)
     class Options(LengthOptions):
         needles: tuple[int, ...] = (2,)
+        """From 2 to 16; above 2, the default lengths are 2k and 4k."""
         questions: int = 2
         """Asked of each conversation, each about another needle."""
 

@@ -17,9 +17,9 @@ class Properties(Evaluation):
     @dataclass(frozen=True)
     class Options:
         examples: int = 25
-        """Tried in the search for a failure."""
+        """Inputs tried in the search for a failure."""
         calls: int = 60
-        """Distinct requests that shrinking it may make."""
+        """Requests that shrinking may make, cached or not."""
 
     @classmethod
     def findings(cls, records: Sequence[Record], figures: Mapping[str, Figure]) -> Findings:
