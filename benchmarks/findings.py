@@ -21,6 +21,7 @@ from pathlib import Path
 from studies import QUANTISATIONS, STUDIES, Quota
 
 from pytest_rageval.core.settings import DEFAULT_JUDGE
+from pytest_rageval.core.text import printable
 
 ROOT = Path(__file__).resolve().parent.parent
 COLOURS = {
@@ -95,16 +96,20 @@ def table(study, out):
         if figure["value"] is not None:
             shown = f"{form} [{form}, {form}]".format(*map(figure.get, ("value", "low", "high")))
         yield f"| {row.label} | {shown} | {figure['n']} | {row.source} | {outcome} |"
+    # Such as one answer throughout, which would make a figure mean nothing.
+    for run in dict.fromkeys(row.run for row in study.rows):
+        for warning in summary_of(out / run)["warnings"]:
+            yield from ("", f"Warning in {run}: {printable(warning)}")
 
 
 def costs(folder, model):
     summary = summary_of(folder)
     yield from ("", summary["conclusion"], "")
-    yield from ("| | Weights, MiB | Median seconds a reply |", "|---|--:|--:|")
+    yield from ("| | Weights on a 6 GB card, MiB | Median seconds a reply |", "|---|--:|--:|")
     for quant, spec in quantised(model).items():
         command = [sys.executable, "-c", "from pytest_rageval.cli import main; main()", "plan"]
         plan = json.loads(subprocess.check_output([*command, spec, "--json"]))
-        seconds = summary["candidates"][quant]["costs"]["median_seconds"]
+        seconds = summary["candidates"][quant]["median_seconds"]
         took = "cached" if seconds is None else f"{seconds:.1f}"
         yield f"| {quant} | {plan['device']['weights'] / 2**20:,.0f} | {took} |"
 

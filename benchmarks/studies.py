@@ -119,7 +119,7 @@ STUDIES = {
                 "declines on distractors",
                 "grounding.distractor.abstention",
                 "25 of 30",
-                (0.0, 0.95),
+                (0.0, 0.95),  # Thirty claims are too few to contradict it.
             ),
             Row(
                 "scifact",
@@ -157,14 +157,15 @@ STUDIES = {
             _oracle("breadth", "stride"),
             *(_arm(arm, f"{arm}_accuracy") for arm in ("sweep", "regex", "head", "tail")),
             _arm("sweep minus regex", "sweep_minus_regex", *_NO_BETTER),
-            _arm("the same, with no prose", "no_prose.sweep_minus_regex", *_NO_BETTER),
+            # No outcome, as the regex is then right by construction.
+            _arm("the same, with no prose", "no_prose.sweep_minus_regex"),
         ],
     ),
     "quantisation": Study(
         "Does quantisation hurt?",
         {"quantisation": Run("grounding", 60, select="gold or distractor", quantised=True)},
         [
-            Row(f"quantisation/{quant}", f"{quant}, {label}", f"grounding.{metric}")
+            Row(f"quantisation/{quant.lower()}", f"{quant}, {label}", f"grounding.{metric}")
             for label, metric in (
                 ("right on evidence", "gold.accuracy"),
                 ("declines on distractors", "distractor.abstention"),

@@ -19,6 +19,7 @@ from pytest_rageval.scoring.judge.question import JudgeQuestion
 from pytest_rageval.suites.registry import registered
 
 PAGE = Path(__file__).resolve().parent / "reference" / "options.md"
+_FORMS = {None: "{}", "?": "[{}]", "+": "{}...", "*": "[{}...]"}
 
 
 def meanings(owner):
@@ -56,7 +57,10 @@ def verb_rows():
         parser = argparse.ArgumentParser(prog=verb, add_help=False)
         importlib.import_module(f"pytest_rageval.cli.{verb}").add_arguments(parser)
         names = [action.option_strings[0] for action in parser._actions if action.option_strings]
-        values = [(a.metavar or a.dest).upper() for a in parser._get_positional_actions()]
+        values = [
+            _FORMS[action.nargs].format((action.metavar or action.dest).upper())
+            for action in parser._get_positional_actions()
+        ]
         yield f"`{' '.join([verb, *values])}`", " ".join(f"`{name}`" for name in names), meaning
 
 

@@ -32,7 +32,10 @@ _OPTIONS: dict[str, tuple[str | None, str]] = {
     "candidate": ("NAME=SPEC", "a model to compare with the other candidates; repeatable"),
     "judge": ("SPEC", "a model that grades answers: any model spec, or `default` (default: none)"),
     "data": ("SUITE=SOURCE", "a file, a folder or a public set's name; repeatable"),
-    "limit": ("N", "units per suite, or 'all'; a larger N contains a smaller, and the baseline's"),
+    "limit": (
+        "N",
+        "units per suite, or 'all'; a larger N contains a smaller. A baseline's units always run",
+    ),
     "lengths": ("1k,4k", "context lengths, in the model's tokens; 1k is 1,024, and the most is 1M"),
     "seed": ("N", "seeds samples, replies, generated items and intervals (default: 0)"),
     "no_cache": (None, "neither read nor write cached replies"),
@@ -44,7 +47,10 @@ _OPTIONS: dict[str, tuple[str | None, str]] = {
     "out": ("DIR", "the run folder (default: a new one under .rageval/runs/)"),
     "label": ("TEXT", "names the run in `rageval history` and `rageval compare`"),
     "case": ("ID", "run one case, by the id that `rageval show` gives"),
-    "gate": ("'METRIC>=0.8'", "fail unless a metric meets a threshold (>= or <=); repeatable"),
+    "gate": (
+        "'METRIC>=0.8'",
+        "fail unless a metric meets a threshold (>= or <=); repeatable, and added to the file's",
+    ),
     "baseline": ("PATH", "fail on a regression against this run folder or baseline file"),
     "tolerance": ("0.02", "the drop that the regression gate accepts (default: 0.02)"),
     "stop_early": (None, "end the run as soon as a regression is confirmed"),

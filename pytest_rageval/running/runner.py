@@ -250,8 +250,10 @@ class Runner:
         if entry.asks_model and (length := entry.case.length):
             limit = self.roles["model"].context_limit
             if limit is not None and length > limit:
+                room = self.roles.settings.thought_tokens
+                thinking = f"extra_reply_tokens below {room}, " if room else ""
                 return (
                     f"It needs {length} tokens and the model's context holds {limit}. "
-                    "Choose shorter --rageval-lengths, or another model."
+                    f"Choose shorter --rageval-lengths, {thinking}or another model."
                 )
         return None

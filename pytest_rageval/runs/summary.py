@@ -18,6 +18,7 @@ from pytest_rageval.core.records import (
     noun_for,
     question_of,
 )
+from pytest_rageval.core.settings import THOUGHT_TOKENS
 from pytest_rageval.core.slices import slice_grids
 from pytest_rageval.core.text import counted, some_of
 from pytest_rageval.runs.causes import missed_cases, worse_cases
@@ -272,7 +273,10 @@ def _section(
         text = f"No answer could be read from {garbled} of {len(records)} {name} cases; "
         text += f"they count as misses: {named(r for r in records if r.status in GARBLED)}."
         if statuses["truncated"] > garbled / 2:
-            text += " Raise extra_reply_tokens, or the limit in your own call of the model."
+            text += (
+                f" Raise extra_reply_tokens (with enable_thinking, above {THOUGHT_TOKENS}), or the "
+                "limit in your own call of the model."
+            )
         warnings.append(text)
     asked = {record.unit for record in records if record.asked_model}
     free = {record.unit for record in records} - asked

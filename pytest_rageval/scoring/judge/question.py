@@ -35,7 +35,7 @@ class JudgeQuestion:
     threshold: float = 0.5
     """The probability of the first label from which the answer is yes."""
     weight: float = 0.0
-    """Adds this many times the log-odds that the answer has without a judge."""
+    """For `correct` and `faithful`: adds this many times the log-odds without a judge."""
 
     def ask(self, each: Iterable[Fields], examples: Sequence[Example]) -> Asking[list[Reply]]:
         """A judge that spends its reply on thinking is asked again, with room for that."""

@@ -1,6 +1,7 @@
 """Which answer a reply gives."""
 
 import re
+from collections.abc import Mapping, Sequence
 from typing import Literal, get_args
 
 from pytest_rageval.core.exchange import Reply
@@ -19,7 +20,7 @@ ANSWERS: tuple[Answer, ...] = get_args(Answer)
 _LABEL = re.compile(r"^[^\nA-Z]{0,6}[A-Z][.):、．*]+\s*")
 _BROKEN_JSON = re.compile(r"(?:```\w*\s*)?\{[^}]*")
 _OBJECTION = re.compile(
-    r"\b(?:which|this|that)(?: information| statement| claim)? is (?:\w+ly )?"
+    r"\b(?<!if )(?:which|this|that)(?: information| statement| claim)?(?: is|['’]s) (?:factually )?"
     r"(?:incorrect|inaccurate|wrong|false|an error|a mistake|not (?:correct|accurate|true))\b",
     re.IGNORECASE,
 )
@@ -53,13 +54,17 @@ def _names_given(item: ConflictItem, text: str) -> set[str]:
             side: tuple(respell(name, language, item.question) for name in names)
             for side, names in sides.items()
         }
-    # An objection is to the name before it: "The text says Lyon, which is incorrect."
-    spans = sorted((span, side) for side, names in sides.items() for span in find(text, names))
-    withdrawn = {
-        next((side for (start, _), side in reversed(spans) if start < found.start()), None)
-        for found in _OBJECTION.finditer(text)
-    }
-    return affirmed(text, sides, item.question) - (withdrawn & {"foil"})
+    given = affirmed(text, sides, item.question)
+    return {"reference"} if len(given) > 1 and _rejects_foil(text, sides) else given
+
+
+def _rejects_foil(text: str, sides: Mapping[str, Sequence[str]]) -> bool:
+    """As in "Paris. The text says Lyon, which is incorrect", if it does not then give Lyon."""
+    *before, after = _OBJECTION.split(text)
+    said = " ".join(before)
+    # Of two names that end together, the longer: "Papua New Guinea" is not "Guinea".
+    ends = [(end, -start, side) for side in sides for start, end in find(said, sides[side])]
+    return bool(ends) and max(ends)[-1] == "foil" and "foil" not in named(after, sides)
 
 
 def _options_picked(item: ConflictItem, text: str) -> set[str]:

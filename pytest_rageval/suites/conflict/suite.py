@@ -45,7 +45,7 @@ class Trial:
 
 class Conflict(Suite):
     name = "conflict"
-    scoring_version = 3
+    scoring_version = 4
     default_prompts = DEFAULT_PROMPTS
     AnswerKey = Trial
 

@@ -41,7 +41,7 @@ from pytest_rageval.suites.scored import Cells, ScoredSuite, question_unit
 # SentencePiece models start a reply with a space.
 GRAMMAR = 'root ::= " "? (("{}" | "{}") (" [" [1-9] [0-9]? "]")? | "{}")'
 VERDICT_TOKENS = 24
-ANSWER_TOKENS = 48
+ANSWER_TOKENS = 128
 
 
 class Grounding(ScoredSuite):
