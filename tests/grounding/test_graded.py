@@ -152,6 +152,13 @@ def chat(suite):
     return suite.requests(case, None)[0].messages
 
 
+def test_a_model_that_is_to_think_sees_no_verdict_given_without_a_thought():
+    suite = Grounding(Settings(enable_thinking=True))
+    cases = [case for unit in suite.units(suite.read_source(None)) for case in unit.cases]
+    [request] = suite.requests(next(c for c in cases if c.tags["task"] == "claim"), None)
+    assert [message.role for message in request.messages] == ["user"]
+
+
 def test_worked_examples_come_as_turns_and_give_way_to_a_prompt_of_the_user():
     worked = graded(worked_examples=True)
     rules, *examples, asked = chat(worked)

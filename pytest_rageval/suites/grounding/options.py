@@ -18,7 +18,7 @@ class GroundingOptions:
     starter: Literal["graded", "claims"] = "graded"
     """`claims` leaves out the starter set's questions. A change needs a new baseline."""
     worked_examples: bool = True
-    """Shows four solved claims first, which helps small models."""
+    """Shows four solved claims first, which helps small models. Not with `enable_thinking`."""
     split: Literal["dev", "train"] = "dev"
     """SciFact's claims: `dev` or `train`."""
     columns: Mapping[str, str] = field(default_factory=dict)

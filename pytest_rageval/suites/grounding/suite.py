@@ -56,7 +56,9 @@ class Grounding(ScoredSuite):
         super().__init__(settings)
         # A prompt of the user's own is sent as it is.
         own = settings.prompt_texts.get(self.name, {})
-        chosen = WORKED_EXAMPLES if self.options.worked_examples else {}
+        # A model that sees verdicts given without a thought stops thinking too.
+        shown = self.options.worked_examples and not settings.enable_thinking
+        chosen = WORKED_EXAMPLES if shown else {}
         self._openings = {name: turns for name, turns in chosen.items() if name not in own}
         for name, turns in self._openings.items():
             # The digest brings the examples into the hash of the prompts.
