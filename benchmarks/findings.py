@@ -16,6 +16,7 @@ import json
 import re
 import subprocess
 import sys
+import textwrap
 from pathlib import Path
 
 from studies import QUANTISATIONS, STUDIES, Quota
@@ -45,7 +46,7 @@ def quantised(model):
 
 
 def evaluate(run, limit, select, folder, model, sources):
-    models = [f"--rageval-model={model}"]
+    models = [f"--rageval-model={model}"] if run.needs_model else []
     if run.quantised:
         models = [f"--rageval-candidate={q}={spec}" for q, spec in quantised(model).items()]
     data = [f"--rageval-data={run.suite}={sources[run.data]}"] if run.data else []
@@ -137,7 +138,7 @@ def draw(studies, out, path):
                 panel.text(1.07, at, outcome, color=COLOURS[outcome], va="center")
         panel.set_yticks(range(len(rows)), [row.label for row, *_ in rows])
         panel.set(xlim=(-1.05, 1.05), ylim=(len(rows) - 0.5, -0.5))
-        panel.set_title(finding, fontsize=9, fontweight="bold")
+        panel.set_title(textwrap.fill(finding, 55), fontsize=9, fontweight="bold")
         panel.set_xlabel("95% intervals. Grey is where the source's finding puts the figure.")
         panel.axvline(0, color="#8c959f", linewidth=0.5)
     chart.savefig(path, metadata={"Date": None, "Creator": None} if path.suffix == ".svg" else {})

@@ -28,6 +28,7 @@ class Run:
     select: str = ""
     data: str = ""
     """The name under which --data gives its source."""
+    needs_model: bool = True
     quantised: bool = False
     """It runs QUANTISATIONS as candidates."""
 
@@ -146,7 +147,7 @@ STUDIES = {
     "coverage": Study(
         "One end of a document answers the easy tasks, and a sweep is no better than a regex",
         {
-            "oracles": Run("coverage", "all", select="audit", data="plays"),
+            "oracles": Run("coverage", "all", select="audit", data="plays", needs_model=False),
             "arms": Run("coverage", 9, select="not audit"),
         },
         [
