@@ -80,7 +80,7 @@ def test_strict_alone_gives_the_same_figures_serially_and_with_workers(run):
         return {name: m for name, m in result.metrics.items() if ".strict." in name}
 
     whole = strict(run())
-    assert len(whole) == 13
+    assert len(whole) == 14
     assert strict(run("-k", "strict")) == whole
     assert strict(run("-k", "strict", "-n", "2", subprocess=True)) == whole
 
