@@ -3,7 +3,9 @@
 Sizes, seeds and ranges were fixed before any study was run. Change none to move an outcome.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+
+from pytest_rageval.runs.folder import folder_name
 
 Range = tuple[float, float]
 ABOVE_ZERO, BELOW_ZERO = (0.0, 1.0), (-1.0, 0.0)
@@ -58,17 +60,17 @@ class Row:
 class Study:
     finding: str
     runs: dict[str, Run]
-    rows: list[Row] = field(default_factory=list)
+    rows: list[Row]
 
 
 def _misleading(label: str, part: str, *claim) -> Row:
     return Row("conflict", label, f"conflict.{part}.misleading_rate", *claim)
 
 
-def _by_length(suite: str, stem: str, measure: str, short: str) -> list[Row]:
-    change = f"{stem}.2k_minus_{short}.{measure}"
+def _by_length(suite: str, measure: str, short: str) -> list[Row]:
+    change = f"{suite}.2k_minus_{short}.{measure}"
     return [
-        *(Row(suite, f"{suite} at {n}", f"{stem}.{n}.{measure}") for n in (short, "2k")),
+        *(Row(suite, f"{suite} at {n}", f"{suite}.{n}.{measure}") for n in (short, "2k")),
         Row(suite, f"{suite}, 2k minus {short}", change, "falls", BELOW_ZERO),
     ]
 
@@ -139,9 +141,9 @@ STUDIES = {
             "idk": Run("idk", 12, ("--rageval-lengths=512,2k",)),
         },
         [
-            *_by_length("latent_list", "latent_list", "score", "512"),
-            *_by_length("mrcr", "mrcr", "score", "1k"),
-            *_by_length("idk", "idk", "accuracy", "512"),
+            *_by_length("latent_list", "score", "512"),
+            *_by_length("mrcr", "score", "1k"),
+            *_by_length("idk", "accuracy", "512"),
         ],
     ),
     "coverage": Study(
@@ -166,7 +168,7 @@ STUDIES = {
         "Does quantisation hurt?",
         {"quantisation": Run("grounding", 60, select="gold or distractor", quantised=True)},
         [
-            Row(f"quantisation/{quant.lower()}", f"{quant}, {label}", f"grounding.{metric}")
+            Row(f"quantisation/{folder_name(quant)}", f"{quant}, {label}", f"grounding.{metric}")
             for label, metric in (
                 ("right on evidence", "gold.accuracy"),
                 ("declines on distractors", "distractor.abstention"),

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 BENCHMARKS = Path(__file__).parents[1] / "benchmarks"
-# Knows half of the sums, and believes a document only under the strict prompt.
+# Knows half of the codes, and believes a document only under the strict prompt.
 MODEL = """
 import re
 
