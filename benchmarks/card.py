@@ -63,10 +63,11 @@ def main(words=None):
     model, budget = resolve_gguf(args.model, Settings()), parse_bytes(args.vram)
     arguments = ["evals/test_conflict.py", "evals/test_grounding.py", "--rageval-no-cache"]
     arguments += [f"--rageval-limit={args.units}", f"--rageval-vram={args.vram}"]
+    arguments.append("--rageval-set=entailment=none")  # The loop scores nothing.
     # This process opens the card only after the timed runs, or it would take memory from them.
     traces = []
     for _ in range(args.rounds):
-        traces.append(trace := run_evals(arguments, model))
+        traces.append(trace := run_evals(arguments, model, screened=False))
         if not trace.planned_bytes:
             sys.exit(f"The model ran on the CPU. `rageval plan {args.model}` says why.")
     print(f"{model.name} on {trace.device}: {trace.placement}")
@@ -82,8 +83,12 @@ def main(words=None):
         median(one.seconds for one in traces),
         best_loop(model, trace, settings, args.rounds),
     )
-    print(f"speed: {ours:.1f} s, the best loop {loop:.1f} s, {loop / ours:.2f}x", flush=True)
     requests = list(dict.fromkeys(trace.requests))
+    print(
+        f"speed: {ours:.1f} s, the best loop {loop:.1f} s, {loop / ours:.2f}x, "
+        f"at {len(trace.steps) / len(requests):.0f} tokens a reply",
+        flush=True,
+    )
     again = max(differing(traces[0], one) for one in traces[1:])
     some = requests[:_REPLAYED]
     usual, exact = (changed_by_order(replace(settings, exact=e), some) for e in (False, True))
