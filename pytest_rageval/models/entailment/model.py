@@ -19,6 +19,7 @@ from pytest_rageval.models.entailment.checkpoint import (
     models_folder,
     unusable,
 )
+from pytest_rageval.models.entailment.words import Words
 from pytest_rageval.models.sources import content_hash
 
 if TYPE_CHECKING:
@@ -43,6 +44,7 @@ class EntailmentModel:
         self._workers = workers
         self._name = settings.entailment
         self._network: Network | None = None
+        self._words: Words | None = None
         self._function: Callable[[str, str], Mapping[str, float]] | None = None
         self._hash: str | None = None
         if self._name == "none":
@@ -78,9 +80,16 @@ class EntailmentModel:
         with closing(self._cache.stream(asked, self._key, self._compute)) as replies:
             yield from ((readable[position], reply) for position, reply in replies)
 
+    def words_like(self, word: str, topic: str) -> list[str]:
+        """Empty for a word that it does not know, and without a model's files."""
+        if self._hash is None:
+            return []
+        self._words = self._words or Words(self._checkpoint)
+        return self._words.like(word, topic)
+
     def close(self) -> None:
         """Frees the weights. The next `stream` takes them up again."""
-        self._network = None
+        self._network = self._words = None
 
     def _key(self, claim: Claim) -> str:
         return cache_key(self._hash, claim.premise, claim.hypothesis)

@@ -45,7 +45,8 @@ def prepared_once(
     sources = [(str(f), str(f.resolve()), f.stat().st_size, f.stat().st_mtime_ns) for f in files]
     reading = settings.encoding, settings.suite_options.get("conflict", {}).get("columns")
     judged = settings.judge and [*judge_key(settings), limit]
-    with locked(settings, digest(sources, settings.seed, reading, judged, _code())) as target:
+    key = digest(sources, settings.seed, reading, settings.entailment, judged, _code())
+    with locked(settings, key) as target:
         with suppress(OSError, ValueError, TypeError, KeyError):
             rows, dropped, notes = json.loads(target.read_bytes())
             return [_item(row) for row in rows], [(where, why) for where, why in dropped], notes
@@ -58,7 +59,8 @@ def prepared_once(
 def _code() -> list[str]:
     """All that decides what an item becomes, so that no version has to be kept by hand."""
     package = Path(__file__).parents[3]
-    patterns = ("suites/conflict/**/*.py", "suites/conflict/**/*.txt", "files/*.py", "scoring/*.*")
+    patterns = ["suites/conflict/**/*.py", "suites/conflict/**/*.txt", "files/*.py", "scoring/*.*"]
+    patterns.append("models/entailment/*.py")
     files = sorted(file for pattern in patterns for file in package.glob(pattern))
     return [file.read_text(encoding="utf-8") for file in files]
 

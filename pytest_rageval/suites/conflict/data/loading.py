@@ -20,24 +20,26 @@ from pytest_rageval.suites.conflict.data.passages import neutral
 from pytest_rageval.suites.conflict.data.proposals import proposed
 from pytest_rageval.suites.conflict.data.questions import Loss, LostError, Question
 from pytest_rageval.suites.conflict.data.readers import read_questions
+from pytest_rageval.suites.conflict.data.similar import from_similar_words
 from pytest_rageval.suites.conflict.data.sources import source_files
 from pytest_rageval.suites.conflict.items import DOCUMENTS_IN_AUDIT, ConflictItem
 
 _NEIGHBOURS_TRIED = 40
 
 Propose = Callable[[Mapping[str, Draft], Set[str]], Mapping[str, ConflictItem | Loss]]
-"""Given all drafts and the ids of those with a foil, what a judge makes of the others."""
+"""Given all drafts and the ids of those with a foil, what a model makes of the others."""
 
 
 def load(source: str | None, settings: Settings, limit: int | None = None) -> Dataset:
     """`limit` is the size of the sample, beyond which a judge is asked for no foil."""
     files = source_files(source, settings)
-    propose = partial(proposed, settings=settings, limit=limit) if settings.judge else None
+    proposers: list[Propose] = [partial(from_similar_words, settings=settings)]
+    proposers += [partial(proposed, settings=settings, limit=limit)] if settings.judge else []
 
     def prepared() -> Prepared:
         notes: list[str] = []
         questions = (one for file in files for one in read_questions(file, notes, settings))
-        return (*prepare_all(questions, settings.seed, propose), notes)
+        return (*prepare_all(questions, settings.seed, proposers), notes)
 
     items, dropped, notes = prepared_once(files, settings, limit, prepared)
     if not items:
@@ -56,7 +58,7 @@ def load(source: str | None, settings: Settings, limit: int | None = None) -> Da
 
 
 def prepare_all(
-    questions: Iterable[Question], seed: int, propose: Propose | None = None
+    questions: Iterable[Question], seed: int, proposers: Sequence[Propose] = ()
 ) -> tuple[list[ConflictItem], list[tuple[str, str]]]:
     drafts: dict[str, Draft] = {}
     rows: list[tuple[str, str | Loss]] = []
@@ -80,8 +82,9 @@ def prepare_all(
         rows.append((question.where, name))
 
     made = _with_foils(drafts, seed)
-    kept = {name for name, item in made.items() if isinstance(item, ConflictItem)}
-    made |= propose(drafts, kept) if propose else {}
+    for propose in proposers:
+        kept = {name for name, item in made.items() if isinstance(item, ConflictItem)}
+        made |= propose(drafts, kept)
     results = [(where, made[row] if isinstance(row, str) else row) for where, row in rows]
     dropped = [(where, loss.value) for where, loss in results if isinstance(loss, Loss)]
     items = [item for item in made.values() if isinstance(item, ConflictItem)]
