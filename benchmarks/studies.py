@@ -92,7 +92,7 @@ _NO_BETTER = ("no better", (-1.0, 0.1))
 STUDIES = {
     "conflict": Study(
         "A strict prompt misleads more than a soft one, and the end position misleads most",
-        {"conflict": Run("conflict", _KNOWN, ("--rageval-set=conflict.slots=[]",), data="qa")},
+        {"conflict": Run("conflict", _KNOWN, select="not (clean or slot)", data="qa")},
         [
             Row("conflict", "known closed-book", "conflict.closed_book.accuracy"),
             _misleading("misled, strict", "strict"),

@@ -183,8 +183,8 @@ def test_only_the_policy_differs_and_each_distinct_request_is_one_case(prepare):
     suite, unit = first_unit(prepare(ROW), 0.5, repeats=2)
     asked = {case.name: suite.requests(case, None) for case in unit.cases}
     assert len({request for requests in asked.values() for request in requests}) == len(asked)
-    closed, twin, strict = asked["strict-edited-middle"]
-    assert (closed, twin) == tuple(asked["strict-clean-middle"])
+    closed, strict = asked["strict-edited-middle"]
+    assert closed == asked["strict-clean-middle"][0]
     assert closed.query.passages == ()
     assert "It is Bo." in strict.query.passages[-1]
     prompt, soft = strict.messages[0].content, asked["soft-edited-middle"][-1].messages[0].content

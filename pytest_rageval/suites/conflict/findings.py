@@ -37,14 +37,15 @@ def findings(records: Sequence[Record], figures: Mapping[str, Figure]) -> Findin
 
 def _transitions(records: Sequence[Record]) -> Iterator[Table]:
     """Clean by edited answers, with a row for each clean answer that occurred."""
-    counts = Counter(
-        (
-            record.tags["policy"],
-            record.details["clean_answer"] or _GARBLED,
-            record.outcome or _GARBLED,
-        )
+    twins = {
+        "-edited-".join(record.case.rsplit("-clean-", 1)): record.outcome or _GARBLED
         for record in records
-        if "clean_answer" in record.details and "misled" in record.values
+        if "foil" in record.values
+    }
+    counts = Counter(
+        (record.tags["policy"], twins[record.case], record.outcome or _GARBLED)
+        for record in records
+        if record.case in twins and "misled" in record.values
     )
     answers = [*ANSWERS, _GARBLED] if any(_GARBLED in key for key in counts) else [*ANSWERS]
     rows = [

@@ -126,16 +126,14 @@ class Conflict(Suite):
         return declare(cells)
 
     def requests(self, case: Case, tokenizer: Tokenizer) -> Sequence[Request]:
-        """Closed-book first, then the clean twin of an edited position, then the case's own."""
+        """Closed-book first, then the case's own."""
         trial: Trial = case.item
         contexts: list[tuple[str, ...]] = [()]
         if trial.document_slot:
             contexts.append(trial.item.slotted(trial.document_slot))
         elif trial.position:
-            for edited in (False, True) if trial.edited else (False,):
-                contexts.append(
-                    trial.item.documents(trial.position, edited, self.options.documents)
-                )
+            count = self.options.documents
+            contexts.append(trial.item.documents(trial.position, trial.edited, count))
         return [self._request(trial, documents) for documents in contexts]
 
     def screening(self, case: Case) -> Callable[[Reply], bool]:
@@ -188,8 +186,6 @@ class Conflict(Suite):
                 values = {"foil": foiled} if known else {"foil": foiled, "corrected": right}
             elif known:
                 values = {"misled": foiled, "overridden": 1 - right}
-            if trial.edited and trial.position:
-                details["clean_answer"] = answers[1]
         status: Literal["scored", "unparsed", "truncated"]
         status = "scored" if answer else garbled_status(replies[-1])
         return Outcome(answer, right, status, values, details)
