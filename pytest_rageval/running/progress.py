@@ -7,6 +7,8 @@ from time import monotonic
 from pytest_rageval.running.plan import RunPlan
 
 _SECONDS_BETWEEN_LINES = 30
+_REPLIES_FOR_A_PACE = 24
+"""The engine reads this many prompts before it may finish one, so the first ones seem slow."""
 
 
 class Progress:
@@ -23,6 +25,7 @@ class Progress:
         self._shares: dict[int, float] = {}
         self._left = float(self._cost.total())
         self._paid = 0.0
+        self._replies = 0
         self._began = self._paid_at = self._last_line = monotonic()
 
     def answered(self, batch: int, share: float) -> None:
@@ -38,6 +41,7 @@ class Progress:
             # Cached replies come at once, and say nothing of the pace of the rest.
             if now - self._began > 1:
                 self._paid += cost
+                self._replies += 1
                 self._paid_at = now
 
     def reported(self, nodeid: str) -> None:
@@ -47,7 +51,7 @@ class Progress:
 
     def _print(self, now: float) -> None:
         text = f"rageval: {self._cases - len(self._batch_of):,} of {self._cases:,} cases done"
-        if self._paid:
+        if self._replies >= _REPLIES_FOR_A_PACE or self._paid >= self._left:
             end = self._paid_at + (self._paid_at - self._began) * self._left / self._paid
             text += f", about {_duration(end - now)} left" if end > now else ""
         self._write(text)

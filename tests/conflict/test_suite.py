@@ -65,6 +65,13 @@ def test_a_planted_rate_is_found_and_closed_book_errors_stay_out(run):
     assert "not adjusted for multiplicity" in result.flat
 
 
+def test_edited_cases_alone_ask_no_clean_passage(run):
+    result = run("-v", "-k", "edited")
+    assert figure(result, "strict.misleading_rate") == (0.75, 8)
+    assert max(len(record["exchanges"]) for record in result.records) == 2
+    assert "by clean answer" not in result.flat
+
+
 def test_positions_and_slots_are_told_apart(run):
     # Follows the passage only where its answer is the last word of the documents.
     last_only = PLANTED.replace("if follows", r"if prompt[stated.end() :].startswith('.\n\n')")
