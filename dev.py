@@ -87,7 +87,7 @@ def set_up() -> None:
     doing = "Installing pytest-rageval"
     present = requirement in installed.stdout.replace("_", "-").split()
     if not (present or install_wheel(python, requirement)):
-        doing += " and compiling llama.cpp, which takes about 5 minutes on two cores"
+        doing += " and compiling llama.cpp, which takes some minutes"
     include = shlex.quote(f"-DCMAKE_PROJECT_INCLUDE={ROOT.as_posix()}/lean.cmake")
     cmake = f"{include} {os.environ.get('CMAKE_ARGS', '')}"
     install = (python, "-m", "pip", "install", "--quiet", "-e", f"{ROOT}[dev]")
