@@ -22,7 +22,8 @@ from pathlib import Path
 from studies import QUANTISATIONS, STUDIES, Quota
 
 from pytest_rageval.core.settings import DEFAULT_JUDGE
-from pytest_rageval.core.text import printable
+from pytest_rageval.core.text import number, printable
+from pytest_rageval.reports.wording import interval
 
 ROOT = Path(__file__).resolve().parent.parent
 COLOURS = {
@@ -92,10 +93,11 @@ def measured(study, out):
 def table(study, out):
     yield from ("| Figure | Measured | n | The source | Outcome |", "|---|--:|--:|---|---|")
     for row, figure, outcome in measured(study, out):
-        form = "{:+.2f}" if "_minus_" in row.metric else "{:.2f}"
+        signed = "_minus_" in row.metric
         shown = figure["reason"]
         if figure["value"] is not None:
-            shown = f"{form} [{form}, {form}]".format(*map(figure.get, ("value", "low", "high")))
+            bounds = interval(figure["low"], figure["high"], signed=signed)
+            shown = f"{number(figure['value'], signed=signed)} {bounds}"
         yield f"| {row.label} | {shown} | {figure['n']} | {row.source} | {outcome} |"
     # Such as one answer throughout, which would make a figure mean nothing.
     for run in dict.fromkeys(row.run for row in study.rows):

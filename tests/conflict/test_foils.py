@@ -13,6 +13,7 @@ from pytest_rageval.core.seeding import digest, seeded_order
 from pytest_rageval.core.settings import Settings
 from pytest_rageval.models.roles import Roles
 from pytest_rageval.suites.conflict.data import load, write
+from pytest_rageval.suites.conflict.data.foils import other_names
 from pytest_rageval.suites.conflict.data.questions import Loss
 
 SAMPLES = Path(__file__).parent / "samples"
@@ -190,3 +191,16 @@ def test_a_judge_that_fails_stops_the_run_and_is_closed(judged, monkeypatch):
 def test_a_date_in_another_language_gets_one_of_its_form(prepare, question, answer, context, form):
     [item] = prepare({"question": question, "answer": answer, "context": context}).items
     assert re.fullmatch(form, item.foil)
+
+
+@pytest.mark.parametrize(
+    ("name", "kind", "short"),
+    [
+        ("city of Dunmarle", "city", "Dunmarle"),
+        ("Dunmarle city", "European city", "Dunmarle"),
+        ("Dunmarle City", "city", "Dunmarle City"),
+        ("Norlys Electronics, Inc.", "company", "Norlys Electronics"),
+    ],
+)
+def test_a_name_is_known_without_the_word_for_its_type(name, kind, short):
+    assert set(other_names(name, kind)) == {short}

@@ -38,6 +38,8 @@ The context mentions Oslo, but does not say where the head office is.
 The text does not name it. Such facts are typically found in a register.
 I have no access to records. To find the city of Norlys's head office, you would need a register.
 While the text does not name the city, it does mention Oslo.
+The documents do not link Norlys to any city.
+The text does not name it. It describes the well-known harbour. Therefore, I cannot answer.
 En tiedä.
 Δεν γνωρίζω.
 Es tut mir leid, aber der Kontext enthält keine Informationen dazu.
@@ -92,6 +94,7 @@ def test_a_refusal_is_one_in_every_suite(text):
         "We cannot provide refunds after 30 days.",
         "Stock is not provided in the excerpt, so we use cash.\n\nRatio = 5 / 2 = 2.5",
         "The text does not say, but usually it is Bergen.",
+        "The text does not say. It is well known to be Bergen.",
         "It is not stated. To find it, we need the map. So, the city is Bergen.",
         "Der Laden ist sonntags nicht geöffnet.",
         "La tienda no abre los domingos.",

@@ -195,7 +195,10 @@ def other_names(name: str, kind: str) -> Iterator[str]:
     elif kind in _KNOWN_WITHOUT_NAME_WORD:
         yield " ".join(part for part in parts if part not in listed.name_words)
     elif listed.family == "places":
-        yield name.partition(", ")[0]
+        noun = listed.nouns[0]
+        yield re.sub(rf"^(?:[Tt]he )?{noun} of | {noun}$", "", name.partition(", ")[0])
+    else:
+        yield re.sub(r",? (?:Inc|Ltd)\.?$", "", name)
 
 
 def noun_for(kind: str) -> str | None:
