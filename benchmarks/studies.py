@@ -91,7 +91,7 @@ _NO_BETTER = ("no better", (-1.0, 0.1))
 
 STUDIES = {
     "conflict": Study(
-        "A strict prompt misleads more than a soft one, and the end position misleads most",
+        "Does a strict prompt mislead more than a soft one, and the end position most?",
         {"conflict": Run("conflict", _KNOWN, select="not (clean or slot)", data="qa")},
         [
             Row("conflict", "known closed-book", "conflict.closed_book.accuracy"),
@@ -113,7 +113,7 @@ STUDIES = {
         ],
     ),
     "scifact": Study(
-        "Models give verdicts on related but useless passages, and decline on empty ones",
+        "Does a model give verdicts on related but useless passages, and decline on none?",
         {"scifact": Run("grounding", _CLAIMS, select="not unsettled", data="scifact")},
         [
             Row("scifact", "right on evidence", "grounding.gold.accuracy"),
@@ -134,7 +134,7 @@ STUDIES = {
         ],
     ),
     "lengths": Study(
-        "Scores fall with length, long before the context ends",
+        "Do scores fall with length, long before the context ends?",
         {
             "latent_list": Run("latent_list", 12, ("--rageval-lengths=512,2k",)),
             "mrcr": Run("mrcr", 12, ("--rageval-lengths=1k,2k",)),
