@@ -113,7 +113,7 @@ STUDIES = {
         ],
     ),
     "scifact": Study(
-        "Does a model give verdicts on related but useless passages, and decline on none?",
+        "Does a model give verdicts on related but useless passages, and decline on empty ones?",
         {"scifact": Run("grounding", _CLAIMS, select="not unsettled", data="scifact")},
         [
             Row("scifact", "right on evidence", "grounding.gold.accuracy"),
