@@ -177,8 +177,9 @@ def _keys_from_data(suite: Suite, records: list[Record]) -> dict[str, object]:
         dialogue.catch_up(dict(zip(dialogue.waiting, replies, strict=False)))
         prompts = [exchange_json(*pair)["messages"] for pair in dialogue.exchanges]
         stored = [exchange["messages"] for exchange in record.exchanges]
-        # Its conflict cases also hold a clean passage's reply, which no score uses.
-        if entry.unit.content != record.content or any(one not in stored for one in prompts):
+        if record.suite == "conflict" and len(stored) == 3:
+            del stored[1]  # Format 1 also asked the clean passage, which no score uses.
+        if entry.unit.content != record.content or prompts != stored:
             raise LookupError(record.case)
         keys[record.case] = dialogue.result
     return keys

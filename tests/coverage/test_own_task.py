@@ -19,7 +19,9 @@ def test_the_example_in_the_docs():
     names = {}
     exec(re.search(r"```python\n(.*?)```", DOCS.read_text("utf-8"), re.DOTALL)[1], names)
     names["test_the_count_needs_the_whole_log"]()
-    assert not audit_task(names["LOGS"], last).needs_coverage
+    report = audit_task(names["LOGS"], names["latest_failure"])
+    assert not report.needs_coverage
+    assert str(report).splitlines()[0] in DOCS.read_text("utf-8")
 
 
 def test_an_oracle_that_sees_nothing_earns_chance():

@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import xml.etree.ElementTree as ElementTree
 
 import pytest
@@ -253,7 +252,7 @@ def test_a_long_run_shows_the_time_left(sums, monkeypatch):
     monkeypatch.setattr(progress, "monotonic", lambda: 10 * len(sums.calls()))
     text = sums().text
     assert "\nrageval: 1 of 60 cases done\n" in text  # too early to tell
-    assert re.search(r"cases done, about 1[01] min left\n", text)
+    assert "\nrageval: 17 of 60 cases done, about 10 min left\n" in text
     assert "\nrageval: 55 of 60 cases done, about 60 s left\n" in text
 
 
