@@ -154,6 +154,10 @@ def test_operations_are_spread_evenly_among_equal_shares_of_filler():
         ("print", "a = [1, 2, 3, 4, 5, 6]", None),
         ("print", "[1, 2,", None),
         ("print", "5", None),
+        ("print", "852, 2262, -890", [852, 2262, -890]),
+        ("print", "It was [1, 2, 3].\nAnswer: 2, 3.", [2, 3]),
+        ("print", "1, 2 are the indices, which give [2, 3]", [2, 3]),
+        ("print", "2, 3,", None),
     ],
     ids=lambda value: repr(value)[:30],
 )
@@ -167,6 +171,11 @@ def test_reading_a_reply(view, text, expected):
 )
 def test_a_reply_that_was_cut_off_gives_only_a_finished_answer(text, expected):
     assert read_answer(Reply(text, "length"), View("len")) == expected
+
+
+@pytest.mark.parametrize("text", ["1, 2, 3", "1,2,3", "Answer: 1, 2, -"])
+def test_a_list_without_brackets_that_was_cut_off_is_no_answer(text):
+    assert read_answer(Reply(text, "length"), View("print", 0, 2)) is None
 
 
 @pytest.mark.parametrize(

@@ -23,6 +23,7 @@ Given = float | list[int]
 _GUESSES = 32
 _PEERS = 16
 _LIST = re.compile(r"\[\s*((?:-?\d{1,18}\s*,\s*)*-?\d{1,18})?[\s,]*\]")
+_BARE_LIST = re.compile(r"((?:-?\d{1,18}\s*,\s*)+-?\d{1,18})")
 _NUMBER = re.compile(r"(?<![\w.])-?(?:\d{1,3}(?:,\d{3}){1,5}|\d{1,18})(?:\.\d+)?(?!\w|\.\d)")
 _BRACKETED = re.compile(r"\[[^\[\]]*\]?")
 # A model may repeat the program, whose numbers are no answer.
@@ -36,7 +37,8 @@ def read_answer(reply: Reply, view: View) -> Given | None:
     """The list or number that a reply gives, whichever the view shows.
 
     An answer after the last "Answer:" wins, then a first line that holds nothing else, then the
-    last one in the reply. A reply that was cut off has no last one.
+    last one in the reply. A reply that was cut off has no last one. A list needs no brackets
+    where it is the whole answer.
     """
     text = _CODE.sub("()", squeezed(answer_text(reply)).replace("−", "-"))
     cut_off = reply.finish == "length"
@@ -48,8 +50,10 @@ def read_answer(reply: Reply, view: View) -> Given | None:
     *before, after_marker = ANSWER_MARKER.split(text)
     # In "Answer: 2 + 3 = 5" the answer ends the working.
     stated = _first_line(after_marker).rpartition("=")[2] if before else ""
-    found = wanted.match(stated.strip(_DECORATION))
-    found = found or wanted.fullmatch(_first_line(text).strip(_DECORATION))
+    stated, opening = stated.strip(_DECORATION), _first_line(text).strip(_DECORATION)
+    found = wanted.match(stated) or wanted.fullmatch(opening)
+    if found is None and wanted is _LIST:
+        found = _BARE_LIST.fullmatch(stated or opening)
     if found is None and not cut_off:
         found = next(reversed(list(wanted.finditer(text))), None)
     if found is None:

@@ -43,7 +43,7 @@ _WORKED_EXAMPLES = (
 
 class LatentList(GeneratedSuite[Structure]):
     name = "latent_list"
-    scoring_version = 2
+    scoring_version = 3
     version = 1
     AnswerKey = tuple[tuple[Operation, ...], View, Fit]
     default_prompts: ClassVar[Mapping[str, str]] = {
