@@ -163,7 +163,11 @@ if os.environ.get("PYTEST_XDIST_WORKER") == "gw1" or os.path.exists("elsewhere")
 
 
 @pytest.mark.real_model
-def test_another_processor_is_named_between_runs_and_between_workers(project, tiny_model):
+def test_another_processor_is_named_between_runs_and_between_workers(
+    project, tiny_model, monkeypatch
+):
+    monkeypatch.delenv("PYTEST_XDIST_WORKER", raising=False)  # This test may run in gw1 itself.
+
     def run(*args):
         flags = [f"--rageval-model={tiny_model}", "--rageval-no-cache", "-k", "empty"]
         return project.run(*flags, *args, suite="grounding", subprocess=True)
