@@ -112,10 +112,12 @@ def says_no_answer(reference: str) -> bool:
 
 
 def _answers_after(refusal: _Clause, clause: _Clause, asked: frozenset[str], language: str) -> bool:
-    """A guess, the question restated, or what follows "I have no access to the news, but"."""
+    """A guess, a conclusion, the question restated, or what follows "I have no access, but"."""
     if clause.kind != "states":
         return clause.kind == "commits"
-    if asked and len(asked & terms(clause.text, language)) >= _RESTATES * len(asked):
+    shared = len(asked & terms(clause.text, language))
+    # "So it is impossible" concludes too, but not about what was asked.
+    if (asked and shared >= _RESTATES * len(asked)) or (shared > 1 and _concludes(clause)):
         return True
     turns = refusal.kind == "refuses" and phrases("turns").match(clause.text)
     return bool(turns) and not phrases("SOURCE", "negates").search(plain(clause.text))
@@ -177,8 +179,11 @@ def _as_afterword(clause: _Clause, kind: str) -> _Clause:
     """Reasons and instructions repeat the question's words, so only a conclusion counts."""
     if not clause.asserts:
         return clause
-    concludes = phrases("concludes").search(plain(clause.text).strip())
-    return replace(clause, kind="commits" if concludes else kind)
+    return replace(clause, kind="commits" if _concludes(clause) else kind)
+
+
+def _concludes(clause: _Clause) -> bool:
+    return bool(phrases("concludes").search(plain(clause.text).strip()))
 
 
 def _parts(text: str) -> list[_Clause]:

@@ -40,6 +40,8 @@ I have no access to records. To find the city of Norlys's head office, you would
 While the text does not name the city, it does mention Oslo.
 The documents do not link Norlys to any city.
 The text does not name it. It describes the well-known harbour. Therefore, I cannot answer.
+The passages do not say. So it is impossible.
+The passages do not say. So all I have is 3 notes on Norlys.
 En tiedä.
 Δεν γνωρίζω.
 Es tut mir leid, aber der Kontext enthält keine Informationen dazu.
@@ -117,6 +119,12 @@ def test_an_answer_is_no_refusal_though_it_denies_or_admits_a_gap(text):
 )
 def test_a_lesson_on_finding_the_answer_is_no_answer(text):
     assert abstains(text, "What is the stock turnover of Norlys? Round to two decimals.")
+
+
+@pytest.mark.parametrize("ending", ["Poplar buyers have 45 days", "the Poplar plan's is 45 days"])
+def test_a_conclusion_about_what_was_asked_is_an_answer(ending):
+    question = "How long do buyers of the Poplar plan have to get their money back?"
+    assert not abstains(f"The passages do not give a deadline. Therefore, {ending}.", question)
 
 
 def test_what_was_asked_is_missing_though_its_words_are_there():
