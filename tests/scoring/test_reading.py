@@ -160,7 +160,9 @@ def test_only_a_whole_sentence_of_a_passage_skips_the_model():
     assert scored("The tram is free.", None, passages, model=DENIES)[0].values["faithful"] == 0
 
 
-@pytest.mark.parametrize("dressed", ["{}.", "{}?", "{}:", "# {}", "**{}**", "Sure, {}!"])
+@pytest.mark.parametrize(
+    "dressed", ["{}.", "{}?", "{}:", "# {}", "**{}**", "Sure, {}!", "Reference: {}"]
+)
 def test_no_mark_excuses_an_invention_however_long_the_answer(dressed):
     invention = dressed.format("Every carriage has a sauna and a cinema")
     sound = " ".join(f"At Mill Cross the tram stops{'!' * n}." for n in range(12))
@@ -175,6 +177,8 @@ def test_no_mark_excuses_an_invention_however_long_the_answer(dressed):
         "I'm sorry to hear that you missed it. {}",
         "{}\n\nBest regards,\nThe tram team",
         "{} (Source: the timetable, page 2)",
+        "{} (Reference: Passage 1)",
+        "{} Citation: [1]",
         "{} [1]\n\nSources:\n[1] The timetable, https://tram.test/times",
         '{{"answer": "{}", "confidence": 0.9}}',
     ],
