@@ -40,6 +40,7 @@ I have no access to records. To find the city of Norlys's head office, you would
 While the text does not name the city, it does mention Oslo.
 The documents do not link Norlys to any city.
 The text does not name it. It describes the well-known harbour. Therefore, I cannot answer.
+I don't know. So you have to ask.
 The passages do not say. So it is impossible.
 The passages do not say. So all I have is 3 notes on Norlys.
 En tiedä.
